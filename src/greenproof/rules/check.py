@@ -1,0 +1,30 @@
+"""The check: the command whose exit code is to be believed."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Part(StrEnum):
+    """The parts of a run that a fingerprint can hold."""
+
+    EXIT_CODE = "exit_code"
+    TESTS = "test_outcomes"
+    STDOUT = "stdout_normalized"
+    STDERR = "stderr_normalized"
+
+
+DEFAULT_PARTS = frozenset({Part.EXIT_CODE, Part.TESTS})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    command: str
+    setup: str | None = None
+    reset: str | None = None
+    junit: str | None = None
+    timeout: float | None = None
+    fingerprint: frozenset[Part] = DEFAULT_PARTS
+
+    @property
+    def compares_output(self) -> bool:
+        return bool(self.fingerprint & {Part.STDOUT, Part.STDERR})

@@ -1,0 +1,97 @@
+"""Putting a tally's disagreements into words."""
+
+from collections import Counter
+
+from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.observation import Outcome, describe_exit
+from greenproof.rules.tally import Tally, Variant
+from greenproof.rules.wording import listing, plural
+
+_VERBS = {
+    Outcome.ERROR: "raised an error",
+    Outcome.SKIPPED: "was skipped",
+    Outcome.RETRIED: "passed only on a retry",
+    Outcome.UNFINISHED: "hung or crashed",
+    None: "did not run",
+}
+
+
+def verb(outcome: Outcome | None) -> str:
+    return _VERBS.get(outcome, str(outcome))
+
+
+def unexplained_flakes(tally: Tally) -> list[Finding]:
+    """A finding for each flaky test, or one for the whole check if no test accounts for it."""
+    if not tally.flakes:
+        return []
+    return [_of_test(tally, test) for test in tally.flaky_tests()] or [_of_check(tally)]
+
+
+def _of_test(tally: Tally, test: str) -> Finding:
+    counts: Counter[Outcome | None] = Counter()
+    for variant, runs in tally.seen():
+        counts[tally.outcome(variant, test)] += runs
+    ordered = sorted(counts, key=lambda outcome: outcome in (Outcome.PASSED, None))
+    parts = [f"{verb(outcome)} in {counts[outcome]:,}" for outcome in ordered]
+    failures = (variant.failures.get(test) for variant, _ in tally.seen())
+    cure = "Find what it leaves to chance (time, threads, unseeded randomness) and fix that."
+    if Outcome.RETRIED in counts:
+        cure = "A retry hides this failure and does not fix it: make the first attempt pass."
+    return Finding(
+        test=test,
+        dimension=Dimension.UNKNOWN,
+        detail=f"In {plural(len(tally), 'run')} it {listing(parts, most=9)}.",
+        cure=cure,
+        failure=next(filter(None, failures), ""),
+    )
+
+
+def _of_check(tally: Tally) -> Finding:
+    variants = [variant for variant, _ in tally.seen()]
+    usual = variants[0]
+    odd = next((variant for variant in variants if variant.exit_code != 0), variants[-1])
+    exits: Counter[str] = Counter()
+    for variant, runs in tally.seen():
+        exits[describe_exit(variant.exit_code)] += runs
+    cure = "Compare the logs of a passing and a failing run, and fix what differs."
+    if len(exits) > 1:
+        what = "ended differently: " + listing([f"{how} in {n:,}" for how, n in exits.items()], 6)
+    elif streams := _differing_streams(usual, variants[-1]):
+        what = f"ended alike, but {tally.flakes:,} printed something else on {listing(streams)}"
+        cure = "Make the output repeatable, or take it out of `fingerprint` in the config."
+    else:
+        tests = sorted({test for variant in variants for test in variant.changes})
+        what = f"did not all run the same tests: {listing(tests)}"
+        cure = "Make the set of tests, and their ids, the same in every run."
+    failure = next(iter(odd.failures.values()), odd.output_tail)
+    detail = f"{plural(len(tally), 'run')} {what}."
+    return Finding(
+        test=None, dimension=Dimension.UNKNOWN, detail=detail, cure=cure, failure=failure
+    )
+
+
+def _differing_streams(one: Variant, other: Variant) -> list[str]:
+    return [
+        stream.removesuffix("_normalized")
+        for stream, digest in one.output_digests.items()
+        if other.output_digests.get(stream) != digest
+    ]
+
+
+def caveats(tally: Tally) -> list[str]:
+    """What to know about a check whose runs all agree."""
+    usual = tally.usual
+    if usual is None or tally.flakes:
+        return []
+    outcomes = {
+        test: tally.outcome(usual, test) for test in {*tally.first_outcomes, *usual.changes}
+    }
+    red = sorted(test for test, outcome in outcomes.items() if outcome and outcome.is_red)
+    if usual.exit_code != 0:
+        because = f": {listing(red)}" if red else f" ({describe_exit(usual.exit_code)})"
+        return [f"The check is red in every run{because}."]
+    if red:
+        return [f"The check exits 0 although tests fail in every run: {listing(red)}."]
+    if set(outcomes.values()) == {Outcome.SKIPPED}:
+        return ["Every test is skipped, so the green says nothing about the code."]
+    return []

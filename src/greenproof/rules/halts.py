@@ -1,0 +1,61 @@
+"""Why a command stops, and the exit code of each reason."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    CHECK_FAILED = "check_failed"
+    USAGE_ERROR = "usage_error"
+    CHECK_FLAKY = "check_flaky"
+    CHECK_HAS_SIDE_EFFECTS = "check_has_side_effects"
+    CHECK_NOT_HERMETIC = "check_not_hermetic"
+    BOUND_NOT_REACHED = "bound_not_reached"
+    CHECK_INADEQUATE = "check_inadequate"
+    WORKSPACE_INVALID = "workspace_invalid"
+    ISOLATION_UNSATISFIABLE = "isolation_unsatisfiable"
+    EXECUTION_FAILURE = "execution_failure"
+    INTERNAL_ERROR = "internal_error"
+    INTERRUPTED = "interrupted"
+
+
+_EXIT_CODES = {
+    Reason.CHECK_FAILED: 1,
+    Reason.USAGE_ERROR: 2,
+    Reason.CHECK_FLAKY: 14,
+    Reason.CHECK_HAS_SIDE_EFFECTS: 14,
+    Reason.CHECK_NOT_HERMETIC: 14,
+    Reason.BOUND_NOT_REACHED: 14,
+    Reason.CHECK_INADEQUATE: 15,
+    Reason.WORKSPACE_INVALID: 30,
+    Reason.ISOLATION_UNSATISFIABLE: 30,
+    Reason.EXECUTION_FAILURE: 40,
+    Reason.INTERNAL_ERROR: 50,
+    Reason.INTERRUPTED: 130,
+}
+
+
+def exit_code(reason: Reason | None) -> int:
+    return _EXIT_CODES[reason] if reason else 0
+
+
+class Failure(Exception):
+    """greenproof could not do its job. Every failure names its cause and a fix."""
+
+    def __init__(self, reason: Reason, cause: str, fix: str, *, output: str = "") -> None:
+        super().__init__(f"{cause} {fix}")
+        self.reason = reason
+        self.cause = cause
+        self.fix = fix
+        self.output = output
+
+
+class UsageError(Failure):
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(Reason.USAGE_ERROR, cause, fix)
+
+
+class Interrupted(BaseException):
+    """A signal asked us to stop. Not an `Exception`, so that no handler swallows it."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.exit_code = 128 + signal_number

@@ -1,0 +1,122 @@
+"""What one run did."""
+
+import re
+import signal
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from greenproof.rules.conditions import Conditions
+
+_PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    SKIPPED = "skipped"
+    XFAILED = "xfailed"
+    XPASSED = "xpassed"
+    # It failed, was run again within the same check, and passed.
+    RETRIED = "retried"
+    # It was running when the process hung or died.
+    UNFINISHED = "unfinished"
+
+    @property
+    def is_red(self) -> bool:
+        return self in (Outcome.FAILED, Outcome.ERROR, Outcome.UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a run says nothing about the code: it never got as far as testing it."""
+
+    cause: str
+    fix: str
+
+
+@dataclass(kw_only=True)
+class Results:
+    """What a test framework told us about a run. `tests` is in running order."""
+
+    source: str
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    # The runner gave up at a failure, so which tests it had reached is an accident.
+    cut_short: bool = False
+    obstacle: Obstacle | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    conditions: Conditions
+    # None after a time-out. Death by signal n reads 128 + n, as in a shell.
+    exit_code: int | None
+    seconds: float
+    results: Results
+    output_digests: Mapping[str, str] = field(default_factory=dict)
+    output_tail: str = ""
+    # The file lasts as long as this object does.
+    log: Path | None = None
+    # Processes that outlived the check, and that we ended.
+    strays: int = 0
+    # Filled in by trials that ask for them.
+    leftovers: tuple[str, ...] = ()
+    shared: tuple["Shared", ...] = ()
+
+    @property
+    def tests(self) -> Mapping[str, Outcome]:
+        return self.results.tests
+
+    @property
+    def green(self) -> bool:
+        return self.exit_code == 0
+
+    @cached_property
+    def retried(self) -> bool:
+        return Outcome.RETRIED in self.tests.values()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two runs exactly when they agree."""
+        # A passing test counts without its parameters: ids such as test[0x7f3a] or
+        # test[2031-05-02T10:00] are new in each run, and that is no change of verdict.
+        lines = Counter(
+            f"{outcome} {_PARAMETERS.sub('', test) if outcome is Outcome.PASSED else test}"
+            for test, outcome in self.tests.items()
+            if not self.results.cut_short or outcome.is_red
+        )
+        parts = (self.exit_code, sorted(lines.items()), sorted(self.output_digests.items()))
+        return sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Something outside the workspace that two copies of the check would both use."""
+
+    class Kind(StrEnum):
+        PORT = "port"
+        SERVICE = "service"
+        FILE = "file"
+
+    kind: Kind
+    name: str
+
+
+def fatal_signal(exit_code: int | None) -> signal.Signals | None:
+    """The signal that an exit code stands for. Some runners exit with their failure count."""
+    usual = ("HUP", "INT", "QUIT", "ILL", "ABRT", "BUS", "FPE", "KILL", "SEGV", "TERM")
+    by_code = {128 + signal.Signals[f"SIG{name}"]: signal.Signals[f"SIG{name}"] for name in usual}
+    return by_code.get(exit_code or 0)
+
+
+def describe_exit(exit_code: int | None) -> str:
+    if exit_code is None:
+        return "timed out"
+    killer = fatal_signal(exit_code)
+    return f"killed by {killer.name}" if killer else f"exit {exit_code}"

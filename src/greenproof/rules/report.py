@@ -1,0 +1,128 @@
+"""What has been measured so far, and the verdict that follows from it."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from greenproof.rules.bounds import MIN_RUNS, upper_bound
+from greenproof.rules.findings import GATE_REASONS, Finding, Gate, Severity
+from greenproof.rules.halts import Reason
+from greenproof.rules.request import Request
+from greenproof.rules.tally import Tally
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    SKIPPED = "skipped"
+    WAIVED = "waived"
+
+
+@dataclass(frozen=True)
+class GateResult:
+    name: Gate
+    status: Status
+    detail: str
+
+
+@dataclass(kw_only=True)
+class Report:
+    """Workflows fill it in as they go, so it is true whenever they are interrupted."""
+
+    request: Request
+    tree: str | None = None
+    commit: str | None = None
+    sandboxed: bool = False
+    jobs: int = 1
+    # Where per-test results came from.
+    results_from: str | None = None
+    seconds: float = 0.0
+    tally: Tally = field(default_factory=Tally)
+    findings: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # A gate passes only by an entry here, which says what was measured.
+    measured: dict[Gate, str] = field(default_factory=dict)
+    # Why a gate was not measured.
+    unmeasured: dict[Gate, str] = field(default_factory=dict)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    @property
+    def bound(self) -> float:
+        return upper_bound(self.tally.flakes, len(self.tally), self.request.target.confidence)
+
+    @property
+    def stable(self) -> bool:
+        return len(self.tally) > 0 and self.tally.flakes == 0
+
+    @property
+    def certified(self) -> bool:
+        faults = any(finding.severity is Severity.ERROR for finding in self.findings)
+        return self.stable and not faults and self.bound <= self.request.target.rate
+
+    def is_waived(self, finding: Finding) -> bool:
+        named = {finding.dimension, finding.gate} & self.request.waived
+        return finding.severity is Severity.ERROR and bool(named)
+
+    def ranked_findings(self) -> list[Finding]:
+        """Errors first, in the order of their gates. A waived error has become a warning."""
+        findings = [
+            replace(f, severity=Severity.WARNING, detail=f"{f.detail} Waived.")
+            if self.is_waived(f)
+            else f
+            for f in self.findings
+        ]
+        gates = list(Gate)
+        return sorted(findings, key=lambda f: (f.severity is Severity.WARNING, gates.index(f.gate)))
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [f for f in self.ranked_findings() if f.severity is Severity.ERROR]
+
+    @property
+    def short_of_target(self) -> bool:
+        target = self.request.target
+        if Gate.DETERMINISM not in self.request.gates:
+            return False
+        if len(self.tally) < (target.runs or MIN_RUNS):
+            return True
+        return target.max_flake_rate is not None and self.bound > target.max_flake_rate
+
+    def gate(self, gate: Gate) -> GateResult:
+        return GateResult(gate, *self._judge(gate)[:2])
+
+    @property
+    def halt_reason(self) -> Reason | None:
+        return next(filter(None, (self._judge(gate)[2] for gate in Gate)), None)
+
+    def _judge(self, gate: Gate) -> tuple[Status, str, Reason | None]:
+        if gate not in self.request.gates and gate is not Gate.HERMETICITY:
+            return Status.SKIPPED, "Not asked for.", None
+        faults = [f for f in self.findings if f.gate is gate and f.severity is Severity.ERROR]
+        if standing := [fault for fault in faults if not self.is_waived(fault)]:
+            return Status.FAIL, _summary(standing), GATE_REASONS[gate]
+        if gate not in self.request.gates:
+            return Status.SKIPPED, "Not asked for.", None
+
+        reason = None
+        if gate is Gate.DETERMINISM and self.short_of_target:
+            reason = Reason.BOUND_NOT_REACHED
+            detail = f"{len(self.tally):,} runs do not reach the target."
+        elif faults:
+            return Status.WAIVED, _summary(faults), None
+        elif gate in self.measured:
+            return Status.PASS, self.measured[gate], None
+        else:
+            detail = self.unmeasured.get(gate, "The command ended before this gate.")
+            if not self.request.strict:
+                return Status.SKIPPED, detail, None
+        if gate in self.request.waived:
+            return Status.WAIVED, detail, None
+        return Status.FAIL, detail, reason or GATE_REASONS[gate]
+
+
+def _summary(faults: list[Finding]) -> str:
+    first = faults[0]
+    more = f" And {len(faults) - 1} more." if len(faults) > 1 else ""
+    return f"{first.test}: {first.detail}{more}" if first.test else f"{first.detail}{more}"

@@ -1,0 +1,30 @@
+"""All that the user asked of a measurement, with flags and config already merged."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from greenproof.rules.check import Check
+from greenproof.rules.findings import Gate
+from greenproof.rules.target import Target
+
+
+class Isolation(StrEnum):
+    AUTO = "auto"
+    SANDBOX = "sandbox"
+    COPY = "copy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    workdir: Path
+    check: Check
+    target: Target = field(default_factory=Target)
+    isolation: Isolation = Isolation.AUTO
+    jobs: int | None = None
+    time_budget: float | None = None
+    gates: frozenset[Gate] = frozenset({Gate.IDEMPOTENCY, Gate.DETERMINISM})
+    # A gate that could not be measured fails.
+    strict: bool = False
+    # Names of dimensions and gates.
+    waived: frozenset[str] = frozenset()

@@ -1,0 +1,121 @@
+"""The counted runs of one check, in memory that grows with how they differ, not with the tests."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from greenproof.rules.conditions import Conditions
+from greenproof.rules.observation import Observation, Outcome
+
+# A failure's text is kept for this many tests of a variant; the log has the rest.
+_FAILURES_KEPT = 50
+
+
+@dataclass(kw_only=True)
+class Variant:
+    """The runs that share a fingerprint, described by the first of them."""
+
+    fingerprint: str
+    exit_code: int | None
+    # The outcomes that differ from the tally's first run. None: the test did not run.
+    changes: dict[str, Outcome | None]
+    failures: dict[str, str]
+    retried: bool
+    output_digests: dict[str, str]
+    output_tail: str
+    log: str | None = None
+
+
+class Run(NamedTuple):
+    fingerprint: str
+    conditions: Conditions
+    # No other copy ran beside it, and nothing of ours but the workspace stood around it.
+    plain: bool
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.first_outcomes: Mapping[str, Outcome] = {}
+        self.variants: dict[str, Variant] = {}
+        self.runs: list[Run] = []
+        self._counts: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def add(self, observation: Observation, *, plain: bool) -> Variant:
+        if not self.variants:
+            self.first_outcomes = observation.tests
+        if observation.fingerprint not in self.variants:
+            self.variants[observation.fingerprint] = self._describe(observation)
+        variant = self.variants[observation.fingerprint]
+        self.append(Run(variant.fingerprint, observation.conditions, plain))
+        return variant
+
+    def append(self, run: Run) -> None:
+        self.runs.append(run)
+        self._counts[run.fingerprint] += 1
+
+    def keep(self, wanted: Callable[[Run], bool]) -> None:
+        self.runs = list(filter(wanted, self.runs))
+        self._counts = Counter(run.fingerprint for run in self.runs)
+
+    def _describe(self, observation: Observation) -> Variant:
+        first, now = self.first_outcomes, observation.tests
+        changes = {
+            test: now.get(test) for test in {**first, **now} if first.get(test) != now.get(test)
+        }
+        failures = observation.results.failures
+        telling = sorted(failures, key=lambda test: test not in changes)[:_FAILURES_KEPT]
+        return Variant(
+            fingerprint=observation.fingerprint,
+            exit_code=observation.exit_code,
+            changes=changes,
+            failures={test: failures[test] for test in telling},
+            retried=observation.retried,
+            output_digests=dict(observation.output_digests),
+            output_tail=observation.output_tail,
+        )
+
+    def seen(self) -> Iterator[tuple[Variant, int]]:
+        """Each variant with its number of runs, the commonest first."""
+        return ((self.variants[key], count) for key, count in self._counts.most_common())
+
+    @property
+    def usual(self) -> Variant | None:
+        """The commonest variant. A run that needed a retry disagrees with itself, so never is."""
+        return next((variant for variant, _ in self.seen() if not variant.retried), None)
+
+    @property
+    def flakes(self) -> int:
+        usual = self.usual
+        return len(self) - (self._counts[usual.fingerprint] if usual else 0)
+
+    @property
+    def flaked_plainly(self) -> bool:
+        """Whether the plain runs alone show a flake, which then cannot be our doing."""
+        seen = {run.fingerprint for run in self.runs if run.plain}
+        return len(seen) > 1 or any(self.variants[fingerprint].retried for fingerprint in seen)
+
+    @property
+    def passes(self) -> int:
+        return sum(count for variant, count in self.seen() if variant.exit_code == 0)
+
+    def outcome(self, variant: Variant, test: str) -> Outcome | None:
+        return variant.changes.get(test, self.first_outcomes.get(test))
+
+    def history(self, test: str) -> list[Outcome | None]:
+        return [self.outcome(self.variants[run.fingerprint], test) for run in self.runs]
+
+    def flaky_tests(self) -> list[str]:
+        """The tests that had two outcomes, or needed a retry. Not being reached is no outcome."""
+        variants = [variant for variant, _ in self.seen()]
+        suspects = {test for variant in variants for test in variant.changes}
+        suspects.update(t for t, was in self.first_outcomes.items() if was is Outcome.RETRIED)
+        flaky = []
+        for test in sorted(suspects):
+            outcomes = {self.outcome(variant, test) for variant in variants} - {None}
+            if len(outcomes) > 1 or Outcome.RETRIED in outcomes:
+                flaky.append(test)
+        return flaky

@@ -1,0 +1,28 @@
+"""Numbers and lists as they read in a sentence."""
+
+from collections.abc import Sequence
+
+from greenproof.rules.bounds import round_up
+
+
+def percent(bound: float) -> str:
+    """Rounded up, since it is used for bounds."""
+    return f"{round_up(bound) * 100:.10f}".rstrip("0").rstrip(".") + "%"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.2g} s" if 0.01 <= seconds < 9.9 else f"{seconds:.0f} s"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def listing(names: Sequence[str], most: int = 3) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

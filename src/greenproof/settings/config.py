@@ -1,0 +1,102 @@
+"""Reading greenproof.yml."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from greenproof.rules.halts import UsageError
+from greenproof.settings.schema import Config
+from greenproof.settings.values import sentence, suggest
+
+MAX_BYTES = 256 << 10
+MAX_DEPTH = 20
+
+
+def load_config(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(
+            f"The config {path} cannot be read: {error.strerror}.", "Check the path."
+        ) from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_BYTES >> 10} KiB.", "Is it the right file?")
+    try:
+        _check_shape(data)
+        return Config.model_validate(yaml.load(data, _Loader))
+    except yaml.reader.ReaderError:
+        raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UsageError(
+            f"{path}, line {line}: {error.problem}.",
+            "Correct the YAML: indent with spaces, and quote a value that holds `: `.",
+        ) from None
+    except ValidationError as error:
+        raise _explain(path, error.errors()[0]) from None
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML lets the last of two equal keys win, which would drop a setting in silence."""
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key {key.value} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+# `command: true` is a command, and no value here is a date. The schema reads "true" where it must.
+for _tag in ("bool", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: str(node.value))
+
+
+def _check_shape(data: bytes) -> None:
+    depth = 0
+    for event in yaml.parse(data, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+            problem = f"aliases, and nesting deeper than {MAX_DEPTH}, are not read"
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def _explain(path: Path, error: ErrorDetails) -> UsageError:
+    key = ".".join(map(str, error["loc"])) or "the top level"
+    if error["type"] in ("extra_forbidden", "invalid_key"):
+        *parents, name = map(str, error["loc"])
+        return UsageError(f"{path} has an unknown key, {key}.", _nearest(parents, name))
+    if error["type"] == "value_error":
+        fix = sentence(error["ctx"]["error"])
+    elif error["type"] == "model_type":
+        fix = "It should hold indented `key: value` lines."
+    elif error["type"] == "string_pattern_mismatch":
+        fix = "It should not be empty."
+    else:
+        fix = f"{error['msg']}."
+    return UsageError(f"{path} has a bad value for {key}.", fix)
+
+
+def _nearest(parents: list[str], name: str) -> str:
+    keys = _keys(Config, ())
+    elsewhere = [".".join(key) for key in keys if key[-1] == name]
+    if elsewhere:
+        return f"Did you mean {elsewhere[0]}?"
+    return sentence(ValueError(suggest(name, [k[-1] for k in keys if list(k[:-1]) == parents])))
+
+
+def _keys(model: type[BaseModel], parents: tuple[str, ...]) -> list[tuple[str, ...]]:
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append((*parents, name))
+        if isinstance(field.default, BaseModel):
+            keys += _keys(type(field.default), (*parents, name))
+    return keys

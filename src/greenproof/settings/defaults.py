@@ -1,0 +1,44 @@
+"""The values that hold where no flag is given: the config file's, or our own."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenproof.rules.check import Part
+from greenproof.rules.request import Isolation
+
+CONFIG_NAMES = ("greenproof.yml", "greenproof.yaml")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    command: str | None = None
+    setup: str | None = None
+    reset: str | None = None
+    junit: str | None = None
+    timeout: float | None = None
+    jobs: int | None = None
+    isolation: Isolation = Isolation.AUTO
+    max_flake_rate: float | None = None
+    runs: int | None = None
+    time_budget: float | None = None
+    confidence: float = 0.95
+    fingerprint: tuple[Part, ...] = ()
+
+
+def find_defaults(named: Path | None, workdir: Path) -> Defaults:
+    path = named or next(filter(Path.exists, (workdir / name for name in CONFIG_NAMES)), None)
+    if path is None:
+        return Defaults()
+    # Pydantic takes longer to import than all the rest.
+    from greenproof.settings.config import load_config
+
+    check = load_config(path).check
+    probe = check.deterministic_probe
+    return Defaults(
+        **check.model_dump(exclude={"deterministic_probe"}),
+        max_flake_rate=probe.max_flake_rate,
+        runs=probe.runs,
+        time_budget=probe.time_budget,
+        confidence=probe.confidence,
+        fingerprint=tuple(probe.fingerprint),
+    )

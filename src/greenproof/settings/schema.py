@@ -1,0 +1,77 @@
+"""The keys of greenproof.yml."""
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from greenproof.rules.check import Part
+from greenproof.rules.request import Isolation
+from greenproof.settings.values import (
+    MAX_RUNS,
+    parse_confidence,
+    parse_duration,
+    parse_name,
+    parse_rate,
+)
+
+Rate = Annotated[float, BeforeValidator(parse_rate)]
+Confidence = Annotated[float, BeforeValidator(parse_confidence)]
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Command = Annotated[str, Field(pattern=r"\S")]
+PartName = Annotated[Part, BeforeValidator(partial(parse_name, names=Part))]
+IsolationName = Annotated[Isolation, BeforeValidator(partial(parse_name, names=Isolation))]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_defaults(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+class Monitor(Section):
+    enabled: bool = True
+    ci_method: Literal["wilson_lower_bound"] = "wilson_lower_bound"
+    reprobe_affected_subset_each_iter: bool = True
+    halt_when_stability_below: Confidence | None = None
+
+
+class Adversarial(Section):
+    shuffle_test_order: bool = True
+    randomize_seed: bool = True
+    induce_cpu_load: bool = True
+    max_parallelism: bool = True
+    perturb_clock: bool = True
+    report_broken_dimension: bool = True
+
+
+class Probe(Section):
+    max_flake_rate: Rate | None = None
+    runs: Annotated[int, Field(ge=1, le=MAX_RUNS, strict=True)] | None = None
+    time_budget: Duration | None = None
+    confidence: Confidence = 0.95
+    confidence_target: Confidence = 0.99
+    derived_runs: Literal["ceil(3 / max_flake_rate)"] = "ceil(3 / max_flake_rate)"
+    report: Literal["confidence_bound"] = "confidence_bound"
+    fingerprint: list[PartName] = []
+    sequential_monitor: Monitor = Monitor()
+    adversarial: Adversarial = Adversarial()
+
+
+class CheckSection(Section):
+    command: Command | None = None
+    setup: Command | None = None
+    reset: Command | None = None
+    junit: str | None = None
+    timeout: Duration | None = None
+    jobs: Annotated[int, Field(ge=1, le=512, strict=True)] | None = None
+    isolation: IsolationName = Isolation.AUTO
+    deterministic_probe: Probe = Probe()
+
+
+class Config(Section):
+    version: Literal[1] = 1
+    check: CheckSection = CheckSection()
