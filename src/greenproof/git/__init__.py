@@ -1,0 +1,1 @@
+"""Snapshots of a working tree, made with the git program."""

@@ -1,0 +1,81 @@
+"""What every kind of workspace offers."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenproof.workspaces.files import remove
+from greenproof.workspaces.mirror import Mirror
+from greenproof.workspaces.template import Template
+
+TEMP_PREFIX = "$TMPDIR/"
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    cwd: Path
+    env: dict[str, str]
+
+
+class Workspace(ABC):
+    """A private copy of the snapshot and a private temp folder, for one run at a time."""
+
+    def __init__(self, template: Template, folder: Path, *, keep_bytecode: bool) -> None:
+        self.template = template
+        self.temp = folder / "t"
+        # The same name as the original, since tools derive project names from it.
+        self.files = folder / "w" / template.root.name
+        for made in (self.temp, self.files.parent, folder / "lent"):
+            made.mkdir(parents=True)
+        stand_ins = {}
+        for number, (path, real) in enumerate(template.lent.items()):
+            stand_ins[path] = folder / "lent" / str(number)
+            self._make_stand_in(real, stand_ins[path])
+        self._mirror = Mirror(
+            template.folder, self.files, stand_ins=stand_ins, keep_bytecode=keep_bytecode
+        )
+
+    @property
+    @abstractmethod
+    def seen_root(self) -> Path:
+        """Where the check finds the snapshot."""
+
+    @abstractmethod
+    def launch(self, command: str, env: Mapping[str, str]) -> Launch:
+        """How to start the shell command `command` here, in the workdir."""
+
+    @abstractmethod
+    def _make_stand_in(self, real: Path, stand_in: Path) -> None:
+        """Make what takes the place of a lent path in the copy."""
+
+    @property
+    def workdir(self) -> Path:
+        """The workdir, as we see it from outside."""
+        return self.files / self.template.subfolder
+
+    def leftovers(self) -> list[str]:
+        """What runs have left here: paths from the root, or from `TEMP_PREFIX`."""
+        return self._mirror.changes() + [TEMP_PREFIX + name for name in self._temp_names()]
+
+    def reset(self, keep: Collection[str] = ()) -> None:
+        """Make the workspace as new, but for the leftovers in `keep`."""
+        self._mirror.restore(keep)
+        for name in self._temp_names():
+            if TEMP_PREFIX + name not in keep:
+                remove(self.temp / name)
+
+    def close(self) -> None:
+        self._mirror.close()
+
+    def _temp_names(self) -> list[str]:
+        if self.temp.is_symlink() or not self.temp.is_dir():
+            remove(self.temp)
+            self.temp.mkdir()
+        return sorted(os.listdir(self.temp))
+
+    def _with_own_folders(self, env: Mapping[str, str]) -> dict[str, str]:
+        workdir = self.seen_root / self.template.subfolder
+        return {**env, "TMPDIR": str(self.temp), "PWD": str(workdir)}

@@ -1,0 +1,107 @@
+"""A kept copy of a folder, which can say what a run did to it and undo that."""
+
+import os
+import stat
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from posixpath import basename, dirname, join
+
+from greenproof.workspaces.files import copy_entry, remove
+from greenproof.workspaces.watch import FolderWatch
+
+_BYTECODE = "__pycache__"
+
+Signature = tuple[int, ...]
+
+
+def _signature(path: str) -> Signature | None:
+    try:
+        info = os.lstat(path)
+    except FileNotFoundError:
+        return None
+    if stat.S_ISDIR(info.st_mode):
+        return (info.st_mode, info.st_ino)
+    # No program can set the change time, so no edit can hide.
+    return (info.st_mode, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+
+
+class Mirror:
+    """Paths are relative to the copy; "" is the copy itself."""
+
+    def __init__(
+        self, source: Path, target: Path, *, stand_ins: Mapping[str, Path], keep_bytecode: bool
+    ) -> None:
+        self._source, self._target = str(source), str(target)
+        self._stand_ins = stand_ins
+        self._keep_bytecode = keep_bytecode
+        self._watch = FolderWatch()
+        # For each folder as we made it: the signature of each entry.
+        self._made: dict[str, dict[str, Signature | None]] = {}
+        self._suspect: set[str] = set()
+        self._top = self._make("")
+
+    def changes(self) -> list[str]:
+        """What was added, changed or removed. A folder stands for all that is in it."""
+        if _signature(self._target) != self._top:
+            return [""]
+        touched = self._watch.touched()
+        self._suspect.update(self._made if touched is None else touched)
+        changed: set[str] = set()
+        for folder in sorted(self._suspect):
+            # Never look through a folder that was replaced: it may now be a link to anywhere.
+            if not _is_within(folder, changed):
+                changed.update(self._changes_in(folder))
+        self._suspect = set(map(dirname, changed))
+        return sorted(changed)
+
+    def restore(self, keep: Collection[str] = ()) -> None:
+        for path in self.changes():
+            if path in keep:
+                continue
+            folder, name = dirname(path), basename(path)
+            remove(self._absolute(path))
+            if not path:
+                self._top = self._make("")
+            elif name in self._made[folder]:
+                self._made[folder][name] = self._make(path)
+            if name.endswith(".py") and _BYTECODE not in self._made[folder]:
+                remove(self._absolute(join(folder, _BYTECODE)))
+
+    def close(self) -> None:
+        self._watch.close()
+
+    def _absolute(self, path: str) -> str:
+        return f"{self._target}/{path}" if path else self._target
+
+    def _changes_in(self, folder: str) -> list[str]:
+        made, absolute = self._made[folder], self._absolute(folder)
+        # Bytecode is a cache of sources that we know to be unchanged, and costly to make again.
+        added = set(os.listdir(absolute)) - made.keys()
+        if self._keep_bytecode:
+            added.discard(_BYTECODE)
+        altered = [name for name, was in made.items() if _signature(f"{absolute}/{name}") != was]
+        return [join(folder, name) for name in (*added, *altered)]
+
+    def _origin(self, path: str) -> str:
+        for lent, stand_in in self._stand_ins.items():
+            if path == lent or path.startswith(f"{lent}/"):
+                return f"{stand_in}{path[len(lent) :]}"
+        return f"{self._source}/{path}"
+
+    def _make(self, path: str) -> Signature | None:
+        source, target = self._origin(path), self._absolute(path)
+        if stat.S_ISDIR(os.lstat(source).st_mode):
+            os.mkdir(target)
+            lent_here = {basename(lent) for lent in self._stand_ins if dirname(lent) == path}
+            names = sorted({*os.listdir(source), *lent_here})
+            self._made[path] = {name: self._make(join(path, name)) for name in names}
+            self._watch.add(target, path)
+        else:
+            copy_entry(source, target)
+        return _signature(target)
+
+
+def _is_within(path: str, folders: Collection[str]) -> bool:
+    while path and path not in folders:
+        path = dirname(path)
+    return bool(path)

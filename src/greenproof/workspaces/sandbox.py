@@ -1,0 +1,66 @@
+"""The bubblewrap workspace: the snapshot at the original path, with a network of its own.
+
+The rest of the machine stays as the user has it, process ids included. Hiding more would hide
+the flakes that come from there.
+"""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from greenproof.workspaces.base import Launch, Workspace
+
+_BASE = ("--dev-bind", "/", "/", "--unshare-net", "--unshare-ipc")
+
+
+@cache
+def sandbox_problem() -> str | None:
+    """Why this machine has no sandbox, found by trying one."""
+    if sys.platform != "linux":
+        return "it needs Linux"
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed"
+    refusal = _try()
+    return refusal and f"bubblewrap cannot start here ({refusal})"
+
+
+@cache
+def _can_overlay(folder: Path) -> bool:
+    return folder.is_dir() and not _try("--overlay-src", str(folder), "--tmp-overlay", str(folder))
+
+
+def _try(*options: str) -> str | None:
+    done = subprocess.run(
+        ["bwrap", *_BASE, *options, "/bin/sh", "-c", ":"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    return (done.stderr.strip() or f"exit {done.returncode}") if done.returncode else None
+
+
+class SandboxWorkspace(Workspace):
+    @property
+    def seen_root(self) -> Path:
+        return self.template.root
+
+    def launch(self, command: str, env: Mapping[str, str]) -> Launch:
+        root = self.template.root
+        argv = [shutil.which("bwrap") or "bwrap", *_BASE, "--bind", str(self.files), str(root)]
+        for path, real in self.template.lent.items():
+            # Git never writes to borrowed objects, and a bind costs less than an overlay.
+            if real.name != "objects" and _can_overlay(real):
+                argv += ["--overlay-src", str(real), "--tmp-overlay", str(root / path)]
+            else:
+                argv += ["--ro-bind", str(real), str(root / path)]
+        argv += ["--chdir", str(root / self.template.subfolder), "/bin/sh", "-c", command]
+        return Launch(argv, self.files, self._with_own_folders(env))
+
+    def _make_stand_in(self, real: Path, stand_in: Path) -> None:
+        if real.is_dir():
+            stand_in.mkdir()
+        else:
+            stand_in.touch()

@@ -1,0 +1,99 @@
+"""The snapshot's files, set aside once, from which every workspace is made."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from greenproof.git.snapshot import STATE_FOLDER, Snapshot
+from greenproof.git.stand_in import BORROWED_OBJECTS, write_stand_in
+from greenproof.workspaces.files import copy_entry
+
+# An ignored file or folder beyond either limit is lent, not copied.
+MAX_COPIED_FILES = 10_000
+MAX_COPIED_BYTES = 256 << 20
+
+# Old bytecode can pass for an edited file of the same size, and names the original's path.
+_LEFT_OUT = (STATE_FOLDER, "__pycache__")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Template:
+    folder: Path
+    # Where the user has these files, and the workdir relative to that.
+    root: Path
+    subfolder: Path
+    # Paths that are too large to copy, with where each really is.
+    lent: Mapping[str, Path]
+    # The folders that an editable install may point to.
+    origins: tuple[Path, ...]
+
+
+def build_template(snapshot: Snapshot, folder: Path, *, report: str | None) -> Template:
+    """Copy the snapshot and the ignored files around it. `report` is a path the check writes."""
+    root = snapshot.root
+    lent: dict[str, Path] = {}
+    paths = list(snapshot.files)
+    for path in snapshot.ignored:
+        writes_here = report and Path(snapshot.workdir, report).is_relative_to(root / path)
+        found = list(
+            islice(_entries(root, path, lent), None if writes_here else MAX_COPIED_FILES + 1)
+        )
+        if writes_here or not _too_large(root, found):
+            paths += found
+        else:
+            lent = {name: real for name, real in lent.items() if not name.startswith(f"{path}/")}
+            lent[path] = root / path
+
+    subfolder = snapshot.workdir.relative_to(root)
+    for parent in {str(subfolder), *map(os.path.dirname, [*paths, *lent])}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        if not path.endswith("/"):
+            _copy(root, path, folder)
+    for repository in snapshot.repositories:
+        write_stand_in(repository, root / repository.path, folder / repository.path)
+        lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
+    return Template(folder=folder, root=root, subfolder=subfolder, lent=lent, origins=(root,))
+
+
+def holds_dependencies(folder: Path) -> bool:
+    markers = ("pyvenv.cfg", "conda-meta")
+    return folder.name == "node_modules" or any(os.path.exists(folder / name) for name in markers)
+
+
+def _entries(root: Path, path: str, lent: dict[str, Path]) -> Iterator[str]:
+    """What to copy of an ignored path, folders with a slash. Installed packages go to `lent`."""
+    real = root / path
+    if real.name in _LEFT_OUT or not os.access(real, os.R_OK, follow_symlinks=False):
+        return
+    if real.is_symlink() or not real.is_dir():
+        yield path
+    elif holds_dependencies(real):
+        lent[path] = real
+    else:
+        yield f"{path}/"
+        for name in os.listdir(real):
+            yield from _entries(root, f"{path}/{name}", lent)
+
+
+def _too_large(root: Path, paths: list[str]) -> bool:
+    if len(paths) > MAX_COPIED_FILES:
+        return True
+    return sum(os.lstat(root / path).st_size for path in paths) > MAX_COPIED_BYTES
+
+
+def _copy(root: Path, path: str, folder: Path) -> None:
+    source = f"{root}/{path}"
+    if not os.path.islink(source):
+        copy_entry(source, f"{folder}/{path}")
+        return
+    # A link must lead to the same thing from wherever the copy is.
+    text, parent = os.readlink(source), os.path.dirname(source)
+    target = Path(os.path.normpath(os.path.join(parent, text)))
+    if not target.is_relative_to(root):
+        text = str(target)
+    elif os.path.isabs(text):
+        text = os.path.relpath(target, parent)
+    os.symlink(text, folder / path)
