@@ -1,0 +1,58 @@
+"""Getting the guest into whatever Python the check starts, with nothing installed."""
+
+import compileall
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from greenproof import guest
+from greenproof.frameworks.pytest import direct_words
+
+_SHIMMED = ("pytest", "py.test", "python", "python3")
+_SETS_PYTHONPATH = re.compile(r"(?<![\w$])(?<!\$\{)PYTHONPATH=")
+
+
+class GuestKit:
+    """The guest rides on PYTHONPATH, which commands and Makefiles often overwrite.
+
+    So it is put back after each `PYTHONPATH=` in the command, and by a shim in front of `pytest`
+    and `python` on PATH. Where neither reaches, the check is measured by its exit code.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._library, self._shims = folder / "lib", folder / "bin"
+        package = self._library / "greenproof_guest"
+        source = Path(guest.__file__).parent
+        shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+        (package / "sitecustomize.py").rename(self._library / "sitecustomize.py")
+        # The check may be forbidden to write bytecode, and would compile this in every run.
+        compileall.compile_dir(self._library, quiet=2)
+        self._shims.mkdir()
+        for name in filter(shutil.which, _SHIMMED):
+            (self._shims / name).write_text(self._shim(name))
+            (self._shims / name).chmod(0o755)
+
+    def equip(self, command: str, env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+        env = {**env, "PYTHONPATH": _prepend(self._library, env.get("PYTHONPATH"))}
+        if not direct_words(command):
+            env["PATH"] = _prepend(self._shims, env.get("PATH", os.defpath))
+        if shlex.quote(str(self._library)) == str(self._library):
+            command = _SETS_PYTHONPATH.sub(lambda found: f"{found[0]}{self._library}:", command)
+        return command, env
+
+    def _shim(self, name: str) -> str:
+        library, shims = shlex.quote(str(self._library)), shlex.quote(str(self._shims))
+        return f"""#!/bin/sh
+export PYTHONPATH={library}${{PYTHONPATH:+:$PYTHONPATH}}
+set -f; IFS=:; rest=
+for entry in $PATH; do [ "$entry" = {shims} ] || rest=${{rest:+$rest:}}$entry; done
+PATH=$rest
+exec {name} "$@"
+"""
+
+
+def _prepend(folder: Path, search_path: str | None) -> str:
+    return f"{folder}:{search_path}" if search_path else str(folder)

@@ -1,0 +1,91 @@
+"""Starting a command in its own process group, and reading it until it is over."""
+
+import os
+import select
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+
+from greenproof.engine.output import Output
+from greenproof.rules.check import Part
+from greenproof.workspaces.base import Launch
+
+_TICK = 0.02
+
+
+class Cancelled(Exception):
+    """The run was ended before its time, and says nothing about the check."""
+
+
+class Process:
+    def __init__(self, launch: Launch, pass_fds: Sequence[int] = ()) -> None:
+        self._popen = subprocess.Popen(
+            launch.argv,
+            cwd=launch.cwd,
+            env=launch.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=pass_fds,
+            start_new_session=True,
+        )
+        assert self._popen.stdout and self._popen.stderr
+        self.pid = self._popen.pid
+        self._pipes = (self._popen.stdout, self._popen.stderr)
+        self._streams = {self._pipes[0].fileno(): Part.STDOUT, self._pipes[1].fileno(): Part.STDERR}
+
+    @property
+    def exit_code(self) -> int | None:
+        code = self._popen.poll()
+        return None if code is None else 128 - code if code < 0 else code
+
+    def follow(
+        self,
+        output: Output,
+        deadline: float,
+        cancel: threading.Event,
+        on_tick: Callable[[], None] | None = None,
+    ) -> bool:
+        """Copy output until the process exits; False if the deadline comes first.
+
+        The exit ends it, not the end of the pipes, which a grandchild may hold for ever.
+        """
+        while self.exit_code is None:
+            if cancel.is_set():
+                raise Cancelled
+            if time.monotonic() > deadline:
+                return False
+            if on_tick:
+                on_tick()
+            if self._streams:
+                self._read(output, _TICK)
+            else:
+                with suppress(subprocess.TimeoutExpired):
+                    self._popen.wait(_TICK)
+        return True
+
+    def drain(self, output: Output) -> None:
+        """Take what is in the pipes. Limited, in case something that we cannot end writes on."""
+        for _ in range(64):
+            if not self._read(output, 0):
+                return
+
+    def close(self, output: Output) -> None:
+        self._popen.kill()
+        self._popen.wait()
+        with self._pipes[0], self._pipes[1], closing(output):
+            self.drain(output)
+
+    def _read(self, output: Output, seconds: float) -> bool:
+        poll = select.poll()
+        for fd in self._streams:
+            poll.register(fd, select.POLLIN)
+        ready = poll.poll(seconds * 1000)
+        for fd, _ in ready:
+            if chunk := os.read(fd, 1 << 16):
+                output.write(self._streams[fd], chunk)
+            else:
+                del self._streams[fd]
+        return bool(ready)

@@ -1,0 +1,150 @@
+"""The engine's one interface: trials in, observations out."""
+
+import itertools
+import os
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from greenproof.engine.guest_kit import GuestKit
+from greenproof.engine.lane import FIRST_TIMEOUT, Context, Lane
+from greenproof.engine.trial import Mode, Trial
+from greenproof.git.command import ambient_environment
+from greenproof.guest.plan import OWNER_VARIABLE, RUN_VARIABLE
+from greenproof.rules.check import Check
+from greenproof.rules.observation import Observation
+from greenproof.workspaces.copy import CopyWorkspace
+from greenproof.workspaces.sandbox import SandboxWorkspace
+from greenproof.workspaces.template import Template, holds_dependencies
+
+MAX_JOBS = 512
+
+Result = tuple[Trial, Observation]
+
+
+class OutOfTime(Exception):
+    """The deadline passed. The runs under way were ended, and gave no observation."""
+
+
+def usable_cpus() -> int:
+    """The CPUs that we may run on, within a container's quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cpus = len(affinity(0)) if affinity else os.cpu_count() or 1
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
+    return cpus if quota == "max" else max(1, min(cpus, int(quota) // int(period)))
+
+
+class Engine:
+    def __init__(self, check: Check, template: Template, scratch: Path) -> None:
+        env = ambient_environment()
+        for inherited in (RUN_VARIABLE, OWNER_VARIABLE):
+            env.pop(inherited, None)
+        self._context = Context(
+            check=check,
+            env=env,
+            scratch=scratch,
+            kit=GuestKit(scratch / "guest"),
+            timeout=check.timeout or FIRST_TIMEOUT,
+        )
+        self.template = template
+        # On the monotonic clock.
+        self.deadline: float | None = None
+        self._pool = ThreadPoolExecutor(MAX_JOBS)
+        self._lock = threading.Lock()
+        self._lanes: list[Lane] = []
+        self._idle: dict[bool, list[Lane]] = {False: [], True: []}
+        self._lane_numbers = itertools.count()
+
+    def close(self) -> None:
+        self._context.cancel.set()
+        self._pool.shutdown(cancel_futures=True)
+        for lane in self._lanes:
+            lane.close()
+
+    def expect(self, seconds: float) -> None:
+        """Derive the time-out from how long a run takes, unless the user has set one."""
+        self._context.timeout = self._context.check.timeout or max(60, 10 * seconds)
+
+    def set_up(self, command: str) -> None:
+        """Run `command` in a copy, and make every later workspace from the result."""
+        lane = self._new_lane(sandboxed=False)
+        self._pool.submit(lane.run_helper, "--setup", command).result()
+        folder = lane.workspace.files
+        made = [path for path in lane.workspace.leftovers() if (folder / path).exists()]
+        lent = dict(self.template.lent)
+        for path in (*lent, *made):
+            touched = any(f"{change}/".startswith(f"{path}/") for change in made)
+            if touched and holds_dependencies(folder / path):
+                lent[path] = folder / path
+        origins = (*self.template.origins, folder)
+        self.template = replace(self.template, folder=folder, lent=lent, origins=origins)
+
+    def run_one(self, trial: Trial, mode: Mode) -> Observation:
+        ((_, observation),) = self.run([trial], mode)
+        return observation
+
+    def run(self, trials: Iterable[Trial], mode: Mode) -> Generator[Result, None, None]:
+        """Each trial with its observation, as they finish.
+
+        A trial is drawn only when a lane is free and every earlier observation has been handed
+        over, so a workflow stops by letting `trials` end. Runs under way then finish: to drop
+        them would be to drop the slow outcomes, hangs first.
+        """
+        finished: SimpleQueue[Future[Result]] = SimpleQueue()
+        waiting = iter(trials)
+        running = 0
+        try:
+            while True:
+                self._time_left()
+                for trial in itertools.islice(waiting, mode.jobs - running):
+                    self._pool.submit(self._attempt, trial, mode).add_done_callback(finished.put)
+                    running += 1
+                if not running:
+                    return
+                future = self._next(finished.get)
+                running -= 1
+                yield future.result()
+        except (Exception, GeneratorExit):
+            self._context.cancel.set()
+            for _ in range(running):
+                finished.get()
+            self._context.cancel.clear()
+            raise
+
+    def _time_left(self) -> float:
+        left = 3600 if self.deadline is None else self.deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        return left
+
+    def _next(self, get: Callable[..., Future[Result]]) -> Future[Result]:
+        while True:
+            try:
+                # Short waits, since a signal that another thread receives does not end one.
+                return get(timeout=min(0.25, self._time_left()))
+            except Empty:
+                continue
+
+    def _attempt(self, trial: Trial, mode: Mode) -> Result:
+        idle = self._idle[mode.sandboxed]
+        with self._lock:
+            lane = idle.pop() if idle else None
+        lane = lane or self._new_lane(sandboxed=mode.sandboxed)
+        try:
+            return trial, lane.run(trial)
+        finally:
+            idle.append(lane)
+
+    def _new_lane(self, *, sandboxed: bool) -> Lane:
+        folder = self._context.scratch / str(next(self._lane_numbers))
+        kind = SandboxWorkspace if sandboxed else CopyWorkspace
+        # Compiling prints warnings, which only the first run of each lane would show.
+        keep_bytecode = not self._context.check.compares_output
+        lane = Lane(self._context, kind(self.template, folder, keep_bytecode=keep_bytecode), folder)
+        self._lanes.append(lane)
+        return lane

@@ -1,0 +1,1 @@
+"""Per-test results from test runners."""

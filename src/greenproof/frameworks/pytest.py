@@ -1,0 +1,87 @@
+"""Results from pytest, read from the events that the guest writes."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from greenproof.frameworks.base import Site
+from greenproof.guest.plan import EVENTS_FILE
+from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.observation import Obstacle, Outcome, Results
+from greenproof.rules.obstacles import NO_TESTS
+
+SOURCE = "pytest"
+_USAGE_ERROR, _NOTHING_COLLECTED = 4, 5
+_DIRECT = re.compile(
+    r"(\w+=\S* )*(\S*/)?(pytest|py\.test|(python|pypy)[\d.]* (-[^mc]\S* |[a-z:]\S* )*-m pytest) "
+)
+
+
+def direct_words(command: str) -> list[str] | None:
+    """The words of a command that is pytest and nothing else."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        words = list(lexer)
+    except ValueError:
+        return None
+    if "\n" in command.strip() or any(word and not word.strip("();<>|&") for word in words):
+        return None
+    squeezed = "".join(re.sub(r"\s", "_", word) + " " for word in words)
+    return words if _DIRECT.match(squeezed) else None
+
+
+class Pytest:
+    def before_run(self, site: Site) -> None:
+        (site.run_folder / EVENTS_FILE).unlink(missing_ok=True)
+
+    def results(self, site: Site, exit_code: int | None) -> Results | None:
+        results = Results(source=SOURCE)
+        started = False
+        status = None
+        for kind, *fields in _events(site):
+            started = True
+            if kind == "start":
+                results.tests.setdefault(fields[0], Outcome.UNFINISHED)
+            elif kind == "test":
+                _record(results, fields[0], Outcome(fields[1]), fields[2], exit_code == 0)
+            elif kind == "end":
+                status = fields[0]
+                results.cut_short |= fields[1]
+            elif kind == "foreign":
+                raise Failure(
+                    Reason.WORKSPACE_INVALID,
+                    f"The check loaded {fields[0]} from your own folder, not from the snapshot.",
+                    "Remove the absolute path that leads there, or use --isolation sandbox.",
+                )
+        if not results.tests or status == exit_code == _NOTHING_COLLECTED:
+            results.obstacle = _why_no_tests(exit_code if status is None else status)
+        return results if started else None
+
+
+def _events(site: Site) -> Iterator[list[Any]]:
+    path = site.run_folder / EVENTS_FILE
+    if path.exists():
+        with path.open("rb") as lines:
+            # A kill can cut the last line short.
+            yield from (json.loads(line) for line in lines if line.endswith(b"]\n"))
+
+
+def _record(results: Results, test: str, outcome: Outcome, failure: str, green: bool) -> None:
+    earlier = results.tests.get(test, Outcome.UNFINISHED)
+    if outcome is Outcome.PASSED and earlier in (Outcome.FAILED, Outcome.ERROR, Outcome.RETRIED):
+        # A second session ran it again, as in `pytest || pytest --lf`.
+        outcome = Outcome.RETRIED if green else earlier
+    results.tests[test] = outcome
+    if failure:
+        results.failures[test] = failure
+
+
+def _why_no_tests(status: int | None) -> Obstacle:
+    if status in (0, _NOTHING_COLLECTED):
+        return NO_TESTS
+    if status == _USAGE_ERROR:
+        return Obstacle("pytest refused its arguments.", "Run it by hand and correct them.")
+    return Obstacle("pytest stopped before it ran any test.", "Run it by hand to see why.")

@@ -1,0 +1,50 @@
+"""Noting what a Python process uses outside its workspace. The host decides what is shared."""
+
+import os
+import sys
+
+from . import plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_WRITES = os.O_WRONLY | os.O_RDWR
+_STREAM = 1
+
+
+def start() -> None:
+    log = plan.path_of(plan.ACCESS_FILE)
+    seen = {("write", log, "")}
+
+    def hook(event: str, args: "tuple[Any, ...]") -> None:
+        # An error here would surface in the test that made the call.
+        try:
+            access = _describe(event, args)
+            if access and access not in seen:
+                seen.add(access)
+                plan.append(log, os.fsencode("\0".join([*access, ""])))
+        except Exception:
+            pass
+
+    sys.addaudithook(hook)
+
+
+def _describe(event: str, args: "tuple[Any, ...]") -> "tuple[str, str, str] | None":
+    """The kind of access, its path or host, and its port."""
+    if event == "open":
+        return _file(args[0]) if args[2] & _WRITES else None
+    if event == "sqlite3.connect":
+        return _file(args[0])
+    if event == "socket.bind" or (event == "socket.connect" and args[0].type == _STREAM):
+        kind, address = event.removeprefix("socket."), args[1]
+        if isinstance(address, tuple):
+            return (kind, str(address[0]), str(address[1]))
+        return (kind, os.fsdecode(address).replace("\0", "@"), "")
+    return None
+
+
+def _file(path: "Any") -> "tuple[str, str, str] | None":
+    if isinstance(path, int) or not os.fsdecode(path).startswith("/"):
+        return None
+    return ("write", os.fsdecode(path), "")

@@ -1,0 +1,42 @@
+"""The first thing that each of the check's Python processes does."""
+
+import os
+
+from . import chance, imports, plan
+
+PLUGIN = f"{__package__}.plugin"
+
+
+def start() -> None:
+    plan.load(os.environ[plan.RUN_VARIABLE])
+    if plan.current["origins"]:
+        imports.redirect()
+    if plan.current["watch"]:
+        from . import audit
+
+        audit.start()
+    chance.note_untouched_state()
+    imports.after_import("_pytest.config", _on_pytest)
+
+
+def _on_pytest() -> None:
+    if plan.OWNER_VARIABLE not in os.environ:
+        chance.seed(plan.current["seed"])
+    offer_plugin()
+
+
+def offer_plugin() -> None:
+    """Set only here: inherited by a process that cannot import us, it would crash pytest."""
+    os.environ["PYTEST_PLUGINS"] = ",".join([*_other_plugins(), PLUGIN])
+
+
+def withdraw_plugin() -> None:
+    others = _other_plugins()
+    os.environ.pop("PYTEST_PLUGINS", None)
+    if others:
+        os.environ["PYTEST_PLUGINS"] = ",".join(others)
+
+
+def _other_plugins() -> list[str]:
+    names = os.environ.get("PYTEST_PLUGINS", "").split(",")
+    return [name for name in names if name not in ("", PLUGIN)]

@@ -1,0 +1,42 @@
+"""The host's instructions for this run, and the names that both sides use."""
+
+import marshal
+import os
+from io import FileIO
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+RUN_VARIABLE = "GREENPROOF_RUN"
+# Set by the check's own pytest, so that a pytest started by a test knows that it is not it.
+OWNER_VARIABLE = "GREENPROOF_PYTEST"
+
+PLAN_FILE = "plan"
+EVENTS_FILE = "events"
+ACCESS_FILE = "accesses"
+# marshal is built in, and this version of it is the same in every Python.
+MARSHAL_VERSION = 2
+
+current: "dict[str, Any]" = {}
+
+
+def load(folder: str) -> None:
+    with open(os.path.join(folder, PLAN_FILE), "rb") as file:
+        plan = marshal.load(file)
+    current.clear()
+    current.update(plan, folder=folder)
+
+
+def path_of(name: str) -> str:
+    return os.path.join(current["folder"], name)
+
+
+def append(path: str, record: bytes, file_type: "type[FileIO]" = FileIO) -> None:
+    """One write, so that processes do not mix their records.
+
+    Tests close descriptors and replace `open` and `os`, so nothing is held open, and the file
+    type is bound before any test runs.
+    """
+    with file_type(path, "a") as file:
+        file.write(record)

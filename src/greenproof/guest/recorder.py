@@ -1,0 +1,116 @@
+"""Writing down each test's outcome as it happens, so that a hang or a crash loses nothing."""
+
+import json
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import imports, plan
+
+_MAX_FAILURE_TEXT = 1500
+# Of the reports of one test, subtests included, the worst one stands.
+_RANK = {"passed": 0, "xpassed": 1, "xfailed": 2, "skipped": 3, "error": 4, "failed": 5}
+
+
+class Events:
+    """The events file: a JSON array a line, the kind first."""
+
+    def __init__(self) -> None:
+        self._path = plan.path_of(plan.EVENTS_FILE)
+        self._encode = json.JSONEncoder().encode
+
+    def emit(self, *fields: object) -> None:
+        plan.append(self._path, (self._encode(fields) + "\n").encode())
+
+    def portable(self, value: object) -> str:
+        """`value` as text that is the same from every workspace."""
+        text = str(value)
+        for path, name in plan.current["aliases"]:
+            text = text.replace(path, name)
+        return text
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._events = Events()
+        self._relays = False
+        self._outcome = "passed"
+        self._failure = ""
+        self._failed_attempt: tuple[pytest.Item, str] | None = None
+        self._retrying = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        # An xdist controller only relays the reports that its workers have written down.
+        self._relays = self._config.pluginmanager.hasplugin("dsession")
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            outcome = "error" if report.failed else "skipped"
+            self._emit_test(report.nodeid or ".", outcome, _why(report) if report.failed else "")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._outcome, self._failure = "passed", ""
+        if not self._relays:
+            self._events.emit("start", self._events.portable(nodeid))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        # Retry plugins hide the failed attempt in different ways, but all set the test up again.
+        if self._failed_attempt and self._failed_attempt[0] is not item:
+            self._failed_attempt = None
+        self._retrying = self._failed_attempt is not None
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        if not outcome.excinfo and outcome.get_result().failed:
+            self._failed_attempt = (item, _why(outcome.get_result()))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome = _outcome(report)
+        if _RANK[outcome] > _RANK[self._outcome]:
+            self._outcome = outcome
+            self._failure = _why(report) if outcome in ("failed", "error") else ""
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        if self._relays:
+            return
+        if self._outcome == "passed" and self._retrying and self._failed_attempt:
+            self._emit_test(nodeid, "retried", self._failed_attempt[1])
+        else:
+            self._emit_test(nodeid, self._outcome, self._failure)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if plan.current["origins"]:
+            for file in imports.module_files().values():
+                if imports.moved(file):
+                    self._events.emit("foreign", file)
+        if not hasattr(self._config, "workerinput"):
+            limit = self._config.getoption("maxfail")
+            gave_up = session.shouldstop or (limit and session.testsfailed >= limit)
+            self._events.emit("end", int(exitstatus), bool(gave_up and session.testsfailed))
+
+    def _emit_test(self, nodeid: str, outcome: str, failure: str) -> None:
+        portable = self._events.portable
+        self._events.emit("test", portable(nodeid), outcome, portable(failure))
+
+
+def _outcome(report: pytest.TestReport) -> str:
+    if hasattr(report, "wasxfail") and not report.failed:
+        return "xfailed" if report.skipped else "xpassed"
+    if report.failed or str(report.outcome) == "rerun":
+        return "failed" if report.when == "call" else "error"
+    # One skipped subtest does not make the test a skipped one.
+    return "skipped" if report.skipped and not hasattr(report, "context") else "passed"
+
+
+def _why(report: "pytest.TestReport | pytest.CollectReport") -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash:
+        return f"{crash.path}:{crash.lineno}: {crash.message}"[:_MAX_FAILURE_TEXT]
+    return report.longreprtext[-_MAX_FAILURE_TEXT:]

@@ -1,0 +1,55 @@
+"""Deciding whether a pytest session is the check's own, and joining it if so."""
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import boot, chance, plan
+from .recorder import Events, Recorder
+
+_OWNED = pytest.StashKey[bool]()
+_WORKER_MARK = "greenproof"
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
+    boot.withdraw_plugin()
+    if plan.OWNER_VARIABLE in os.environ:
+        yield
+        return
+    os.environ[plan.OWNER_VARIABLE] = "1"
+    early_config.stash[_OWNED] = True
+    early_config.add_cleanup(_release)
+    events = Events()
+    events.emit("session")
+    outcome = yield
+    conftest = outcome.excinfo and getattr(outcome.excinfo[1], "path", None)
+    if conftest:
+        name = os.path.relpath(conftest, early_config.rootpath)
+        events.emit("test", events.portable(name), "error", events.portable(outcome.excinfo[1]))
+
+
+def _release() -> None:
+    """A script may run pytest.main() again."""
+    os.environ.pop(plan.OWNER_VARIABLE, None)
+    boot.offer_plugin()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    worker = getattr(config, "workerinput", {})
+    if worker.get(_WORKER_MARK):
+        chance.seed(plan.current["seed"] + 1 + int(worker["workerid"].removeprefix("gw")))
+    elif config.stash.get(_OWNED, False):
+        config.pluginmanager.register(_Controller())
+    else:
+        return
+    config.pluginmanager.register(Recorder(config))
+
+
+class _Controller:
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[_WORKER_MARK] = True
