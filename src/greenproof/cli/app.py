@@ -1,0 +1,71 @@
+"""The command line, and the one place where an exception becomes a message and an exit code."""
+
+import io
+import itertools
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from greenproof import __version__
+from greenproof.cli import doctor, probe_check
+from greenproof.cli.ending import Ending, stopped_by
+from greenproof.cli.flags import from_dataclasses
+from greenproof.engine.interrupts import Interrupts
+from greenproof.rules.halts import Interrupted, UsageError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("doctor")(from_dataclasses(doctor.doctor))
+app.command("probe-check")(from_dataclasses(probe_check.probe_check))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"greenproof {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+    json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+) -> None:
+    """Measure how far a green test command can be believed.
+
+    Start with: greenproof doctor -- pytest
+    """
+
+
+def run(args: list[str]) -> int:
+    # Read here, so that it also holds when the other flags cannot be parsed.
+    as_json = "--json" in itertools.takewhile(lambda word: word != "--", args)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with Interrupts() as interrupts:
+        try:
+            ending = app(args or ["--help"], "greenproof", standalone_mode=False, obj=interrupts)
+        except typer.TyperException as error:
+            ending = stopped_by(_usage_error(error, args))
+        except (Exception, Interrupted) as error:
+            ending = stopped_by(error)
+        if not isinstance(ending, Ending):
+            return int(ending or 0)
+        try:
+            ending.print(as_json=as_json)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader has gone, as `head` does. The verdict is still the exit code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ending.exit_code
+
+
+def _usage_error(error: typer.TyperException, args: list[str]) -> UsageError:
+    message = error.format_message()
+    context = getattr(error, "ctx", None)
+    fix = f"See `{context.command_path if context else 'greenproof'} --help`."
+    if message.startswith("No such option") and "--" not in args:
+        fix = f"The check and its own flags go after `--`. {fix}"
+    return UsageError(message if message.endswith((".", "?")) else f"{message}.", fix)

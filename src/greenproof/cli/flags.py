@@ -1,0 +1,61 @@
+"""Declaring flags once, as dataclasses, for all the commands that take them."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial, wraps
+from typing import Any
+
+import typer
+
+from greenproof.settings import values
+
+
+def option(
+    name: str, text: str, metavar: str | None = None, parse: Callable[[str], Any] | None = None
+) -> Any:
+    def parser(word: str) -> Any:
+        assert parse
+        try:
+            return parse(word)
+        except ValueError as error:
+            raise typer.BadParameter(values.sentence(error)) from None
+
+    return typer.Option(
+        name, help=text, metavar=metavar, parser=parser if parse else None, show_default=False
+    )
+
+
+def one_of(names: Iterable[str]) -> Callable[[str], str]:
+    return partial(values.parse_name, names=list(names))
+
+
+def whole_number(most: int) -> Callable[[str], int]:
+    return partial(values.parse_count, most=most)
+
+
+def from_dataclasses(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Show Typer each dataclass parameter of `command` as the flags that are its fields."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)
+    }
+
+    @wraps(command)
+    def gathered(**flat: Any) -> Any:
+        grouped = {
+            name: group(**{field.name: flat.pop(field.name) for field in dataclasses.fields(group)})
+            for name, group in groups.items()
+        }
+        return command(**grouped, **flat)
+
+    spread = [
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in parameters
+        for flag in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
+    ]
+    gathered.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {flag.name: flag.annotation for flag in spread}
+    return gathered

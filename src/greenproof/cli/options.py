@@ -1,0 +1,150 @@
+"""The flags that measuring commands share, and their merging with the config file."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from greenproof.cli.flags import one_of, option, whole_number
+from greenproof.engine.scheduler import MAX_JOBS
+from greenproof.rules.bounds import rate_for_loop, runs_for
+from greenproof.rules.check import DEFAULT_PARTS, Check
+from greenproof.rules.findings import Dimension, Gate
+from greenproof.rules.halts import UsageError
+from greenproof.rules.request import Isolation, Request
+from greenproof.rules.target import Target
+from greenproof.settings.defaults import Defaults, find_defaults
+from greenproof.settings.values import MAX_RUNS, parse_confidence, parse_duration, parse_rate
+
+Workdir = Annotated[Path | None, option("--workdir", "Run the check in this folder.", "DIR")]
+Json = Annotated[bool, option("--json", "Print one JSON object on stdout.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckFlags:
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- CHECK...]", help="The test command.")
+    ] = None
+    check: Annotated[str | None, option("--check", "The check, as a shell string.", "CMD")] = None
+    workdir: Workdir = None
+    config: Annotated[Path | None, option("--config", "Not greenproof.yml.", "FILE")] = None
+    json: Json = False
+    timeout: Annotated[
+        float | None, option("--timeout", "The limit for one run.", "DURATION", parse_duration)
+    ] = None
+    jobs: Annotated[
+        int | None, option("--jobs", "Runs at once. Default: CPUs.", "N", whole_number(MAX_JOBS))
+    ] = None
+    isolation: Annotated[
+        str | None, option("--isolation", "auto, sandbox or copy.", "KIND", one_of(Isolation))
+    ] = None
+    setup: Annotated[str | None, option("--setup", "Run once, before any run.", "CMD")] = None
+    reset: Annotated[
+        str | None, option("--reset", "Run between two runs in one workspace.", "CMD")
+    ] = None
+    junit: Annotated[
+        str | None, option("--junit", "JUnit XML that the check writes: file or glob.", "PATH")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeFlags:
+    max_flake_rate: Annotated[
+        float | None, option("--max-flake-rate", "The bound to reach.", "RATE", parse_rate)
+    ] = None
+    loop_checks: Annotated[
+        int | None,
+        option("--loop-checks", "Derive it for a loop this long...", "N", whole_number(MAX_RUNS)),
+    ] = None
+    loop_risk: Annotated[
+        float | None, option("--loop-risk", "...and this chance of a flake.", "RATE", parse_rate)
+    ] = None
+    runs: Annotated[
+        int | None, option("--runs", "Make exactly N runs.", "N", whole_number(MAX_RUNS))
+    ] = None
+    confidence: Annotated[
+        float | None, option("--confidence", "Of the bound: 0.95.", "RATE", parse_confidence)
+    ] = None
+    time_budget: Annotated[
+        float | None, option("--time-budget", "For the whole command.", "DURATION", parse_duration)
+    ] = None
+    plan: Annotated[bool, option("--plan", "Print the number of runs, and make none.")] = False
+    no_adversarial: Annotated[bool, option("--no-adversarial", "Do not perturb the check.")] = False
+    waive: Annotated[
+        list[str] | None,
+        option("--waive", "Only warn of this gate or cause.", "NAME", one_of([*Gate, *Dimension])),
+    ] = None
+
+
+def find_workdir(flag: Path | None) -> Path:
+    workdir = (flag or Path()).expanduser().resolve()
+    if not workdir.is_dir():
+        raise UsageError(f"The workdir {flag} is not a folder.", "Check the path in --workdir.")
+    return workdir
+
+
+def build_request(flags: CheckFlags, probe: ProbeFlags) -> Request:
+    workdir = find_workdir(flags.workdir)
+    config = find_defaults(flags.config, workdir)
+    junit = flags.junit or config.junit
+    if junit and Path(junit).is_absolute() and Path(junit).resolve().is_relative_to(workdir):
+        junit = os.path.relpath(Path(junit).resolve(), workdir)
+    check = Check(
+        command=_command(flags, config, required=not probe.plan),
+        setup=flags.setup or config.setup,
+        reset=flags.reset or config.reset,
+        junit=junit,
+        timeout=flags.timeout or config.timeout,
+        fingerprint=DEFAULT_PARTS.union(config.fingerprint),
+    )
+    return Request(
+        workdir=workdir,
+        check=check,
+        target=_target(probe, config),
+        isolation=Isolation(flags.isolation or config.isolation),
+        jobs=flags.jobs or config.jobs,
+        time_budget=probe.time_budget or config.time_budget,
+        waived=frozenset(probe.waive or ()),
+    )
+
+
+def _command(flags: CheckFlags, config: Defaults, *, required: bool) -> str:
+    if flags.words and flags.check is not None:
+        raise UsageError(
+            f"The check was given twice: with --check, and as `{shlex.join(flags.words)}`.",
+            'Quote the whole command, as in --check "pytest -q", or put it after `--`.',
+        )
+    command = shlex.join(flags.words) if flags.words else flags.check
+    if command is None:
+        command = config.command
+    if required and not (command and command.strip()):
+        raise UsageError(
+            "No check was given.",
+            "Put it after `--`, as in `greenproof doctor -- pytest`, "
+            "or set check.command in greenproof.yml.",
+        )
+    return command or ""
+
+
+def _target(flags: ProbeFlags, config: Defaults) -> Target:
+    rate, runs = flags.max_flake_rate, flags.runs
+    if flags.loop_checks or flags.loop_risk:
+        if rate or not (flags.loop_checks and flags.loop_risk):
+            raise UsageError(
+                "--loop-checks and --loop-risk go together, in place of --max-flake-rate.",
+                "Write, for example, --loop-checks 60 --loop-risk 1%.",
+            )
+        rate = rate_for_loop(flags.loop_checks, flags.loop_risk)
+    # Either flag replaces the config's whole target: `--runs 20` is no attempt at its rate.
+    if not (rate or runs):
+        rate, runs = config.max_flake_rate, config.runs
+    confidence = flags.confidence or config.confidence
+    if rate and not runs and (rate < 1 / MAX_RUNS or runs_for(rate, confidence) > MAX_RUNS):
+        raise UsageError(
+            f"A flake rate of {rate:.3g} needs more than the limit of {MAX_RUNS:,} runs.",
+            "Choose a larger rate.",
+        )
+    return Target(confidence=confidence, max_flake_rate=rate, runs=runs)

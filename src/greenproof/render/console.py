@@ -1,0 +1,58 @@
+"""Printing to a terminal, where users' text must stay text."""
+
+import os
+import re
+import sys
+from typing import TextIO
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from greenproof.rules.halts import Failure
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Controls, line separators, direction overrides, and bytes that were not text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def is_fancy(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class Page:
+    """Lines on a stream: coloured and wrapped on a terminal, plain and whole in a pipe."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.fancy = is_fancy(stream)
+        self.console = Console(
+            file=stream, force_terminal=self.fancy, no_color=not self.fancy, highlight=False
+        )
+        self.unicode = self.fancy and self.console.encoding.startswith("utf")
+
+    def line(self, *parts: str | tuple[str, str], indent: int = 0, wrap: bool = True) -> None:
+        """A part is text, or text and a style. Commands must not wrap, or they cannot be pasted."""
+        styled = [(part, "") if isinstance(part, str) else part for part in parts]
+        text = Text.assemble(*((safe(words), style) for words, style in styled))
+        if wrap and self.fancy and text:
+            width = min(self.console.width, 100)
+            self.console.print(Padding(text, (0, 0, 0, indent), expand=False), width=width)
+        else:
+            self.console.print(Text(" " * indent) + text, soft_wrap=True)
+
+    def quote(self, output: str, *, indent: int, lines: slice) -> None:
+        """Some lines of a program's output, behind a bar so that CI takes none for a command."""
+        for line in _COLOUR.sub("", output).strip().splitlines()[lines]:
+            bar = "│ " if self.unicode else "| "
+            self.line((bar + line.expandtabs(4)[:300], "dim"), indent=indent, wrap=False)
+
+
+def print_failure(failure: Failure) -> None:
+    page = Page(sys.stderr)
+    page.line(("error: ", "bold red"), failure.cause)
+    page.quote(failure.output, indent=2, lines=slice(-12, None))
+    page.line(failure.fix, indent=2)

@@ -1,0 +1,91 @@
+"""The verdict in one sentence, and what to do next."""
+
+from greenproof.rules.bounds import loop_risk, rate_for_loop, runs_for
+from greenproof.rules.findings import Gate
+from greenproof.rules.halts import Reason
+from greenproof.rules.report import Report, Status
+from greenproof.rules.wording import listing, percent, plural
+
+LOOP_CHECKS = 60
+LOOP_RISK = 0.01
+
+
+def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
+    """A label, its style, and the rest of the sentence."""
+    tally, reason = report.tally, report.halt_reason
+    runs = plural(len(tally), "run")
+    disagreed = f"{tally.flakes:,} of {runs} disagreed"
+    if interrupted:
+        so_far = disagreed if tally.flakes else f"{runs} agreed" if tally else "no run finished"
+        return "Interrupted", "bold yellow", f"{so_far}, and nothing is certified."
+    if reason is Reason.BOUND_NOT_REACHED:
+        planned = report.request.target.planned_runs
+        bound = f"{runs} bound the flake rate by {percent(report.bound)}"
+        return "Not proven", "bold yellow", f"{bound}, short of the target ({planned:,} runs)."
+    if reason and not report.errors:
+        failed = _gates(report, Status.FAIL)
+        return "Not proven", "bold yellow", f"{failed} could not be measured, and --strict is set."
+    if reason is Reason.CHECK_HAS_SIDE_EFFECTS:
+        return "Not trusted", "bold red", "a run of the check changes the result of the next."
+    if reason:
+        return "Not trusted", "bold red", f"the check is flaky: {disagreed}."
+
+    asides = [
+        f"{word}: {gates}"
+        for word, status in (("waived", Status.WAIVED), ("not measured", Status.SKIPPED))
+        if (gates := _gates(report, status))
+    ]
+    aside = f" ({'; '.join(asides)})" if asides else ""
+    if Gate.DETERMINISM not in report.request.gates:
+        return "No fault found", "bold", f"the flake rate was not asked for{aside}."
+    if any(map(report.is_waived, report.findings)):
+        return "Waived", "bold yellow", f"the check has faults that you chose to accept{aside}."
+    label = "Steadily red" if not tally.passes else "Certified" if report.certified else "Steady"
+    style = "bold green" if tally.passes else "bold yellow"
+    return label, style, f"{runs} agreed, so the flake rate is at most {_bound(report)}{aside}."
+
+
+def meaning(report: Report) -> str:
+    risk = loop_risk(report.bound, LOOP_CHECKS)
+    loop = f"a loop of {LOOP_CHECKS} checks"
+    if report.tally.flakes:
+        seen = loop_risk(report.tally.flakes / len(report.tally), LOOP_CHECKS)
+        return (
+            f"At the rate seen, {loop} meets a flake {_chance(seen)} of the time. "
+            f"The true rate may be as high as {_bound(report)}."
+        )
+    if risk > 0.99:
+        return f"That is too weak to vouch for {loop}, which could still be sure to meet a flake."
+    return f"At worst, {loop} meets a flake {percent(risk)} of the time."
+
+
+def next_step(report: Report) -> str | None:
+    confidence = report.request.target.confidence
+    if report.errors:
+        return "Fix the faults above and run this again. Until then, do not stop a loop on it."
+    if report.halt_reason is Reason.BOUND_NOT_REACHED:
+        return "Allow more --runs or a longer --time-budget, or loosen the target."
+    if report.halt_reason:
+        return "Pick the gates that can be measured with --only, or --waive the others."
+    if report.tally and not report.tally.passes:
+        return "The red can be believed. Fix the code, then certify the green."
+    if report.stable and loop_risk(report.bound, LOOP_CHECKS) > LOOP_RISK:
+        runs = runs_for(rate_for_loop(LOOP_CHECKS, LOOP_RISK), confidence)
+        return (
+            f"To bring that chance under {LOOP_RISK:.0%}, add "
+            f"--loop-checks {LOOP_CHECKS} --loop-risk {LOOP_RISK:.0%} ({runs:,} runs)."
+        )
+    return None
+
+
+def _bound(report: Report) -> str:
+    return f"{percent(report.bound)} at {report.request.target.confidence * 100:g}% confidence"
+
+
+def _chance(risk: float) -> str:
+    return "over 99%" if risk > 0.99 else f"{risk * 100:.2g}%"
+
+
+def _gates(report: Report, status: Status) -> str:
+    asked = [gate for gate in Gate if gate in report.request.gates]
+    return listing([gate for gate in asked if report.gate(gate).status is status], most=len(Gate))

@@ -1,0 +1,59 @@
+"""Progress on stderr: a live bar on a terminal, and an occasional line anywhere else."""
+
+import sys
+import time
+
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+from greenproof.render.console import Page, safe
+from greenproof.rules.bounds import upper_bound
+from greenproof.rules.wording import duration, percent, plural
+
+
+class ProgressDisplay:
+    def __init__(self, confidence: float) -> None:
+        self._confidence = confidence
+        self._page = Page(sys.stderr)
+        self._interval = 0.2 if self._page.fancy else 15.0
+        self._shown = time.monotonic()
+        self._bar = Progress(
+            SpinnerColumn("dots" if self._page.unicode else "line"),
+            BarColumn(bar_width=20),
+            TextColumn("{task.description}", markup=False),
+            console=self._page.console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._bar.add_task("", total=None)
+
+    def __enter__(self) -> "ProgressDisplay":
+        if self._page.fancy:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._page.fancy:
+            self._bar.stop()
+
+    def note(self, text: str) -> None:
+        self._page.line((text, "dim"))
+
+    def activity(self, text: str) -> None:
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(safe(text), total=None)
+
+    def counted(self, *, runs: int, planned: int, flakes: int, seconds_left: float) -> None:
+        if time.monotonic() - self._shown < self._interval:
+            return
+        self._shown = time.monotonic()
+        bound = percent(upper_bound(flakes, runs, self._confidence))
+        text = (
+            f"{runs:,}/{planned:,} runs, {plural(flakes, 'flake')}, "
+            f"bound {bound}, {duration(seconds_left)} left"
+        )
+        if self._page.fancy:
+            self._bar.update(self._task, description=text, completed=runs, total=planned)
+        else:
+            self.note(text)

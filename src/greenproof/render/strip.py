@@ -1,0 +1,30 @@
+"""A row of marks, one for each run or group of runs."""
+
+import math
+from collections.abc import Sequence
+
+from greenproof.rules.observation import Outcome
+
+WIDTH = 60
+# Plain mark, terminal mark and style. A group of runs shows the earliest of these that it holds.
+_MARKS: dict[Outcome | None, tuple[str, str, str]] = {
+    Outcome.UNFINISHED: ("T", "T", "bold red"),
+    Outcome.FAILED: ("F", "✗", "bold red"),
+    Outcome.ERROR: ("E", "E", "bold red"),
+    Outcome.RETRIED: ("R", "R", "bold yellow"),
+    Outcome.XPASSED: ("X", "X", "yellow"),
+    Outcome.XFAILED: ("x", "x", "yellow"),
+    Outcome.SKIPPED: ("s", "s", "yellow"),
+    Outcome.PASSED: (".", "▪", "green"),
+    None: ("-", "-", "dim"),
+}
+
+
+def strip(history: Sequence[Outcome | None], *, unicode: bool) -> list[tuple[str, str]]:
+    size = max(1, math.ceil(len(history) / WIDTH))
+    parts = []
+    for start in range(0, len(history), size):
+        group = set(history[start : start + size])
+        marks = next(marks for outcome, marks in _MARKS.items() if outcome in group)
+        parts.append((marks[unicode], marks[2]))
+    return [*parts, (f"  ({size:,} runs a mark)", "dim")] if size > 1 else parts

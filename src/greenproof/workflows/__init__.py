@@ -1,0 +1,1 @@
+"""Experiments: each plans trials, and reads their observations through the rules."""

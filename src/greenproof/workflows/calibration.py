@@ -1,0 +1,163 @@
+"""The first runs: can the check run at all, and how may we run it without changing it?"""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from greenproof.engine.scheduler import usable_cpus
+from greenproof.engine.trial import Mode, Trial
+from greenproof.rules.bounds import MIN_RUNS
+from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.observation import Observation, Shared, describe_exit, fatal_signal
+from greenproof.rules.obstacles import obstacle
+from greenproof.rules.request import Isolation
+from greenproof.rules.wording import listing, plural
+from greenproof.workflows.counting import Count
+from greenproof.workflows.session import Session
+from greenproof.workspaces.sandbox import sandbox_problem
+
+_SANDBOX = Mode(sandboxed=True)
+_TRIES_TO_START = 5
+_SECONDS_TO_START = 30
+# Pairs of runs before the sandbox is given up; more before it is refused or preferred.
+_PAIRS_TO_FALL_BACK, _PAIRS_TO_DECIDE = 3, 8
+# Database drivers written in C connect where no Python hook sees them.
+_SERVICE_VARIABLES = ("DATABASE_URL", "TEST_DATABASE_URL", "PGDATABASE", "PGHOST", "MYSQL_HOST")
+
+
+def calibrate(session: Session, count: Count) -> Observation:
+    """Choose the session's mode. Returns a plain run, to which others can be compared."""
+    isolation = session.request.isolation
+    problem = None if isolation is Isolation.COPY else sandbox_problem()
+    if problem and isolation is Isolation.SANDBOX:
+        raise Failure(
+            Reason.ISOLATION_UNSATISFIABLE,
+            f"There is no sandbox: {problem}.",
+            "Install bubblewrap and allow user namespaces, or use --isolation copy.",
+        )
+    may_sandbox = not problem and isolation is not Isolation.COPY
+
+    session.progress.activity("First run")
+    first = _first_run(session, count, may_sandbox)
+    session.seconds_a_run = first.seconds
+    session.engine.expect(first.seconds)
+    session.report.results_from = first.results.source
+    if first.strays:
+        session.report.warn(
+            f"The check left {plural(first.strays, 'process')} running, which greenproof ended. "
+            "In a plain loop, they would still be there for the next run."
+        )
+
+    shared = _shared(session, first)
+    services = [thing.name for thing in shared if thing.kind is Shared.Kind.SERVICE]
+    if may_sandbox and services and isolation is Isolation.AUTO:
+        session.progress.note(f"Measuring in a copy: a sandbox would cut off {listing(services)}.")
+    elif may_sandbox and not session.plainest.sandboxed:
+        session.progress.activity("Comparing a sandboxed run with the plain one")
+        first = _try_sandbox(session, count, first)
+    session.use(replace(session.mode, jobs=_jobs(session, shared)))
+    return first
+
+
+def _first_run(session: Session, count: Count, may_sandbox: bool) -> Observation:
+    try:
+        return _start(session, count)
+    except Failure:
+        # A check that counts on its own path may run only there. A hang is not worth a wait.
+        if not may_sandbox or any(variant.exit_code is None for variant, _ in count.tally.seen()):
+            raise
+        run = session.engine.run_one(replace(session.fresh_trial(), watch=True), _SANDBOX)
+        if obstacle(run):
+            raise
+        return _only_in_sandbox(session, count, run)
+
+
+def _start(session: Session, count: Count) -> Observation:
+    """The first run that gives a verdict. Those before it are outcomes too, and are counted."""
+    give_up = time.monotonic() + _SECONDS_TO_START
+    while True:
+        run = session.engine.run_one(replace(session.fresh_trial(), watch=True), session.plainest)
+        count.add(run, session.plainest)
+        blocked = obstacle(run)
+        if not blocked:
+            return run
+        died = run.exit_code is None or fatal_signal(run.exit_code)
+        tries = min(MIN_RUNS if died else _TRIES_TO_START, session.request.target.planned_runs)
+        if len(count.tally) >= tries or time.monotonic() > give_up:
+            raise Failure(
+                Reason.EXECUTION_FAILURE, blocked.cause, blocked.fix, output=run.output_tail
+            )
+
+
+def _try_sandbox(session: Session, count: Count, first: Observation) -> Observation:
+    """Use the sandbox unless it steadily changes the result. One difference may be a flake."""
+    demanded = session.request.isolation is Isolation.SANDBOX
+    plain = first
+    differing: list[Observation] = []
+    while True:
+        boxed = session.engine.run_one(Trial(conditions=plain.conditions), _SANDBOX)
+        if boxed.fingerprint == plain.fingerprint or plain.fingerprint != first.fingerprint:
+            session.use(_SANDBOX)
+            if differing and not count.tally.flakes:
+                count.add(differing[0], _SANDBOX)
+            return first
+        differing.append(boxed)
+        copy_is_at_fault = not first.green and all(run.green for run in differing)
+        pairs = _PAIRS_TO_DECIDE if demanded or copy_is_at_fault else _PAIRS_TO_FALL_BACK
+        if len(differing) >= pairs:
+            break
+        plain = session.engine.run_one(session.fresh_trial(), session.plainest)
+        count.offer(plain)
+
+    if copy_is_at_fault:
+        return _only_in_sandbox(session, count, replace(boxed, shared=first.shared))
+    difference = (
+        f"The check gives another result in the sandbox ({describe_exit(boxed.exit_code)}) "
+        f"than outside it ({describe_exit(first.exit_code)})"
+    )
+    if demanded:
+        raise Failure(
+            Reason.ISOLATION_UNSATISFIABLE,
+            f"{difference}, perhaps for want of a network.",
+            "Use --isolation auto or copy.",
+            output=boxed.output_tail,
+        )
+    session.report.warn(f"{difference}, so it was measured in a copy.")
+    return first
+
+
+def _only_in_sandbox(session: Session, count: Count, run: Observation) -> Observation:
+    session.report.warn("The check works in the sandbox, but not in a copy at another path.")
+    session.plainest = _SANDBOX
+    session.use(_SANDBOX)
+    count.tally.keep(lambda _: False)
+    count.add(run, _SANDBOX)
+    return run
+
+
+def _shared(session: Session, first: Observation) -> list[Shared]:
+    shared = list(first.shared)
+    for name in _SERVICE_VARIABLES:
+        if os.environ.get(name) and not os.environ[name].startswith("sqlite"):
+            shared.append(Shared(Shared.Kind.SERVICE, f"the database that {name} names"))
+    report = session.request.check.junit
+    if report and not Path(os.path.normpath(session.request.workdir / report)).is_relative_to(
+        session.snapshot.root
+    ):
+        shared.append(Shared(Shared.Kind.FILE, report))
+    return shared
+
+
+def _jobs(session: Session, shared: list[Shared]) -> int:
+    # Each sandbox has ports of its own.
+    names = [
+        f"port {thing.name}" if thing.kind is Shared.Kind.PORT else thing.name
+        for thing in shared
+        if not (thing.kind is Shared.Kind.PORT and session.mode.sandboxed)
+    ]
+    if session.request.jobs:
+        return session.request.jobs
+    if names:
+        session.report.warn(f"Runs were made one at a time: copies would share {listing(names)}.")
+    return 1 if names else usable_cpus()

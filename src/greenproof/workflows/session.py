@@ -1,0 +1,105 @@
+"""One snapshot and the engine that runs it, for the length of a command."""
+
+import os
+import random
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from greenproof.engine.interrupts import Interrupts
+from greenproof.engine.scheduler import Engine
+from greenproof.engine.trial import Mode, Trial
+from greenproof.git.snapshot import Snapshot, find_root, take_snapshot
+from greenproof.rules.conditions import Conditions, draw_seed
+from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.report import Report
+from greenproof.workflows.progress import Progress
+from greenproof.workspaces.files import remove
+from greenproof.workspaces.scratch import scratch_folder
+from greenproof.workspaces.template import Template, build_template
+
+_SNAPSHOT_ATTEMPTS = 3
+
+
+class Session:
+    def __init__(self, report: Report, progress: Progress, scratch: Path, stack: ExitStack) -> None:
+        self.report = report
+        self.request = report.request
+        self.progress = progress
+        self.chance = random.Random()
+        self.started = time.monotonic()
+        budget = self.request.time_budget
+        self.deadline = self.started + budget if budget else None
+        # How runs are made, and the way with the least of ours in it that works for this check.
+        self.mode = self.plainest = Mode()
+        self.seconds_a_run = 0.0
+        self._scratch, self._stack = scratch, stack
+        self._root = find_root(self.request.workdir)
+        if scratch.is_relative_to(self._root):
+            raise Failure(
+                Reason.WORKSPACE_INVALID,
+                f"The temp folder lies inside {self._root}, which is to be copied into it.",
+                "Run from the project's own folder, or set TMPDIR to a folder outside it.",
+            )
+        self._adopt(self.look())
+
+    def look(self) -> Snapshot:
+        """The working tree as it is now."""
+        return take_snapshot(self._root, self.request.workdir, self._scratch)
+
+    @cached_property
+    def engine(self) -> Engine:
+        check = self.request.check
+        engine = self._stack.enter_context(closing(Engine(check, self._template(), self._scratch)))
+        if check.setup:
+            self.progress.activity("Setting up")
+            engine.set_up(check.setup)
+        engine.deadline = self.deadline
+        return engine
+
+    def draw(self) -> Conditions:
+        pinned = os.environ.get("PYTHONHASHSEED", "").isdigit()
+        hash_seed = None if pinned else draw_seed(self.chance)
+        return Conditions(seed=draw_seed(self.chance), hash_seed=hash_seed)
+
+    def fresh_trial(self) -> Trial:
+        return Trial(conditions=self.draw())
+
+    def use(self, mode: Mode) -> None:
+        self.mode = mode
+        self.report.sandboxed, self.report.jobs = mode.sandboxed, mode.jobs
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.report.tree, self.report.commit = snapshot.tree, snapshot.commit
+
+    def _template(self) -> Template:
+        """Copy the files, and make sure that they are those of the tree we name."""
+        self.progress.activity("Taking a snapshot")
+        folder = self._scratch / "snapshot"
+        for _ in range(_SNAPSHOT_ATTEMPTS):
+            template = None
+            with suppress(FileNotFoundError):
+                template = build_template(self.snapshot, folder, report=self.request.check.junit)
+            copied = self.snapshot.tree
+            self._adopt(self.look())
+            if template and self.snapshot.tree == copied:
+                return template
+            remove(folder)
+        raise Failure(
+            Reason.WORKSPACE_INVALID,
+            "The working tree keeps changing while it is copied.",
+            "Stop what writes to it, or list those files in .gitignore.",
+        )
+
+
+@contextmanager
+def open_session(report: Report, progress: Progress, interrupts: Interrupts) -> Iterator[Session]:
+    start = time.monotonic()
+    try:
+        with scratch_folder() as scratch, ExitStack() as stack, interrupts.allowed():
+            yield Session(report, progress, scratch, stack)
+    finally:
+        report.seconds = time.monotonic() - start
