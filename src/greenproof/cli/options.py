@@ -72,6 +72,8 @@ class ProbeFlags:
         float | None, option("--time-budget", "For the whole command.", "DURATION", parse_duration)
     ] = None
     plan: Annotated[bool, option("--plan", "Print the number of runs, and make none.")] = False
+    warm: Annotated[bool, option("--warm", "Fork runs from a started pytest.")] = False
+    fresh: Annotated[bool, option("--fresh", "Reuse no clean run of an earlier call.")] = False
     no_adversarial: Annotated[bool, option("--no-adversarial", "Do not perturb the check.")] = False
     waive: Annotated[
         list[str] | None,
@@ -107,6 +109,8 @@ def build_request(flags: CheckFlags, probe: ProbeFlags) -> Request:
         isolation=Isolation(flags.isolation or config.isolation),
         jobs=flags.jobs or config.jobs,
         time_budget=probe.time_budget or config.time_budget,
+        warm=probe.warm,
+        fresh=probe.fresh,
         waived=frozenset(probe.waive or ()),
     )
 

@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from greenproof.engine.output import Output
 from greenproof.rules.check import Part
@@ -17,6 +17,11 @@ _TICK = 0.02
 
 class Cancelled(Exception):
     """The run was ended before its time, and says nothing about the check."""
+
+
+def shell_exit_code(code: int) -> int:
+    """Python gives death by signal n as -n; a shell and bubblewrap give 128 + n."""
+    return 128 - code if code < 0 else code
 
 
 class Process:
@@ -39,16 +44,18 @@ class Process:
     @property
     def exit_code(self) -> int | None:
         code = self._popen.poll()
-        return None if code is None else 128 - code if code < 0 else code
+        return None if code is None else shell_exit_code(code)
 
     def follow(
         self,
         output: Output,
         deadline: float,
         cancel: threading.Event,
+        *,
+        until: int | None = None,
         on_tick: Callable[[], None] | None = None,
     ) -> bool:
-        """Copy output until the process exits; False if the deadline comes first.
+        """Copy output until the process exits or `until` can be read; False at the deadline.
 
         The exit ends it, not the end of the pipes, which a grandchild may hold for ever.
         """
@@ -59,8 +66,9 @@ class Process:
                 return False
             if on_tick:
                 on_tick()
-            if self._streams:
-                self._read(output, _TICK)
+            if self._streams or until:
+                if until in self._read(output, _TICK, until):
+                    break
             else:
                 with suppress(subprocess.TimeoutExpired):
                     self._popen.wait(_TICK)
@@ -72,20 +80,23 @@ class Process:
             if not self._read(output, 0):
                 return
 
-    def close(self, output: Output) -> None:
+    def close(self) -> None:
         self._popen.kill()
         self._popen.wait()
-        with self._pipes[0], self._pipes[1], closing(output):
-            self.drain(output)
+        for pipe in self._pipes:
+            pipe.close()
 
-    def _read(self, output: Output, seconds: float) -> bool:
+    def _read(self, output: Output, seconds: float, also: int | None = None) -> list[int]:
+        """Returns the descriptors that were ready."""
         poll = select.poll()
-        for fd in self._streams:
+        for fd in filter(None, (*self._streams, also)):
             poll.register(fd, select.POLLIN)
-        ready = poll.poll(seconds * 1000)
-        for fd, _ in ready:
+        ready = [fd for fd, _ in poll.poll(seconds * 1000)]
+        for fd in ready:
+            if fd == also:
+                continue
             if chunk := os.read(fd, 1 << 16):
                 output.write(self._streams[fd], chunk)
             else:
                 del self._streams[fd]
-        return bool(ready)
+        return ready

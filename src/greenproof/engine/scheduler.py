@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from greenproof.engine.context import FIRST_TIMEOUT, Context
+from greenproof.engine.fork_lane import ForkLane
 from greenproof.engine.guest_kit import GuestKit
-from greenproof.engine.lane import FIRST_TIMEOUT, Context, Lane
+from greenproof.engine.lane import Lane
 from greenproof.engine.trial import Mode, Trial
 from greenproof.git.command import ambient_environment
 from greenproof.guest.plan import OWNER_VARIABLE, RUN_VARIABLE
@@ -57,7 +59,7 @@ class Engine:
         self._pool = ThreadPoolExecutor(MAX_JOBS)
         self._lock = threading.Lock()
         self._lanes: list[Lane] = []
-        self._idle: dict[bool, list[Lane]] = {False: [], True: []}
+        self._idle: dict[tuple[bool, bool], list[Lane]] = {}
         self._lane_numbers = itertools.count()
 
     def close(self) -> None:
@@ -72,7 +74,7 @@ class Engine:
 
     def set_up(self, command: str) -> None:
         """Run `command` in a copy, and make every later workspace from the result."""
-        lane = self._new_lane(sandboxed=False)
+        lane = self._new_lane(Mode())
         self._pool.submit(lane.run_helper, "--setup", command).result()
         folder = lane.workspace.files
         made = [path for path in lane.workspace.leftovers() if (folder / path).exists()]
@@ -131,20 +133,21 @@ class Engine:
                 continue
 
     def _attempt(self, trial: Trial, mode: Mode) -> Result:
-        idle = self._idle[mode.sandboxed]
         with self._lock:
+            idle = self._idle.setdefault((mode.sandboxed, bool(mode.fork)), [])
             lane = idle.pop() if idle else None
-        lane = lane or self._new_lane(sandboxed=mode.sandboxed)
+        lane = lane or self._new_lane(mode)
         try:
-            return trial, lane.run(trial)
+            return trial, lane.run(trial, mode)
         finally:
             idle.append(lane)
 
-    def _new_lane(self, *, sandboxed: bool) -> Lane:
+    def _new_lane(self, mode: Mode) -> Lane:
         folder = self._context.scratch / str(next(self._lane_numbers))
-        kind = SandboxWorkspace if sandboxed else CopyWorkspace
+        kind = SandboxWorkspace if mode.sandboxed else CopyWorkspace
         # Compiling prints warnings, which only the first run of each lane would show.
         keep_bytecode = not self._context.check.compares_output
-        lane = Lane(self._context, kind(self.template, folder, keep_bytecode=keep_bytecode), folder)
+        workspace = kind(self.template, folder, keep_bytecode=keep_bytecode)
+        lane = (ForkLane if mode.fork else Lane)(self._context, workspace, folder)
         self._lanes.append(lane)
         return lane

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -41,14 +42,22 @@ class SharingWatch:
         # At most a tenth of a CPU, however many sockets this machine has.
         self._next_sample = start + (time.monotonic() - start) * 10
 
-    def conclude(self) -> tuple[Shared, ...]:
+    def shared(self) -> tuple[Shared, ...]:
         """Call once the run's processes are gone: whatever still listens is not the check's."""
-        if self._guest_log.exists():
-            fields = os.fsdecode(self._guest_log.read_bytes()).split("\0")
-            self._accesses.update(zip(fields[0::3], fields[1::3], fields[2::3], strict=False))
         listening = _listening_ports()
-        found = (self._judge(*access, listening) for access in sorted(self._accesses))
+        accesses = sorted(access for access in self._all_accesses if access[0] != "import")
+        found = (self._judge(*access, listening) for access in accesses)
         return tuple(dict.fromkeys(filter(None, found)))
+
+    def installed(self) -> tuple[str, ...]:
+        paths = {path for kind, path, _ in self._all_accesses if kind == "import"}
+        return tuple(sorted(path for path in paths if not f"{path}/".startswith(self._private)))
+
+    @cached_property
+    def _all_accesses(self) -> set[tuple[str, str, str]]:
+        log = self._guest_log.read_bytes() if self._guest_log.exists() else b""
+        fields = os.fsdecode(log).split("\0")
+        return self._accesses.union(zip(fields[0::3], fields[1::3], fields[2::3], strict=False))
 
     def _judge(self, kind: str, place: str, port: str, listening: set[int] | None) -> Shared | None:
         if not port:

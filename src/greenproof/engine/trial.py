@@ -1,6 +1,7 @@
 """What a workflow asks the engine for."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from greenproof.rules.conditions import Conditions
 
@@ -20,11 +21,36 @@ class Trial:
     reuse: Reuse | None = None
     # Note what the run uses outside its workspace.
     watch: bool = False
+    # Forks with the same number may come from the same started process.
+    start: int | None = None
+
+
+class ForkPoint(StrEnum):
+    """From the deepest, which is the fastest, to the shallowest."""
+
+    COLLECTION = "collection"
+    IMPORTS = "imports"
+    PYTEST = "pytest"
+
+    @property
+    def where(self) -> str:
+        return {
+            ForkPoint.COLLECTION: "after collection",
+            ForkPoint.IMPORTS: "after importing the check's packages",
+            ForkPoint.PYTEST: "after importing pytest",
+        }[self]
+
+
+@dataclass(frozen=True)
+class Fork:
+    point: ForkPoint
+    preload: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mode:
-    """How trials are run. The default is the plainest: alone, in a copy."""
+    """How trials are run. The default is the plainest: a fresh process, alone, in a copy."""
 
     sandboxed: bool = False
     jobs: int = 1
+    fork: Fork | None = None

@@ -1,9 +1,10 @@
 """Noting what a Python process uses outside its workspace. The host decides what is shared."""
 
+import atexit
 import os
 import sys
 
-from . import plan
+from . import imports, plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +28,14 @@ def start() -> None:
         except Exception:
             pass
 
+    def note_imports() -> None:
+        paths = (sys.executable, *sys.path, *imports.module_files().values())
+        # Resolved, since the path of a lent folder leads through this one workspace.
+        found = {os.path.realpath(path) for path in paths if os.path.isabs(path)}
+        plan.append(log, os.fsencode("".join(f"import\0{path}\0\0" for path in found)))
+
+    note_imports()
+    atexit.register(note_imports)
     sys.addaudithook(hook)
 
 

@@ -1,10 +1,13 @@
 """The first thing that each of the check's Python processes does."""
 
+import atexit
 import os
+import sys
 
 from . import chance, imports, plan
 
 PLUGIN = f"{__package__}.plugin"
+_exit_status: list[int] = []
 
 
 def start() -> None:
@@ -15,8 +18,24 @@ def start() -> None:
         from . import audit
 
         audit.start()
+    if plan.current["fork"]:
+        # Registered first, so it runs after every handler of the check's.
+        atexit.register(_skip_teardown)
     chance.note_untouched_state()
     imports.after_import("_pytest.config", _on_pytest)
+
+
+def exit_quickly_with(status: int) -> None:
+    _exit_status.append(status)
+
+
+def _skip_teardown() -> None:
+    """Freeing every object takes a fork several times as long as a small suite does."""
+    if _exit_status:
+        for stream in (sys.stdout, sys.stderr):
+            if not stream.closed:
+                stream.flush()
+        os._exit(_exit_status[0])
 
 
 def _on_pytest() -> None:

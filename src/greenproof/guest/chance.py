@@ -15,13 +15,17 @@ def note_untouched_state() -> None:
         imports.after_import(name, _settle, name)
 
 
-def seed(value: int) -> None:
+def seed(value: int, *, force: bool = False) -> None:
     """Seed the generators that nobody has touched, now or when they are imported."""
     global _seed
     _seed = value
     for name in _untouched:
-        if _untouched[name] == _state(name):
+        if force or _untouched[name] == _state(name):
             _settle(name)
+
+
+def was_used() -> bool:
+    return any(state != _state(name) for name, state in _untouched.items())
 
 
 def _settle(name: str) -> None:

@@ -24,11 +24,25 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     early_config.add_cleanup(_release)
     events = Events()
     events.emit("session")
+    if plan.current["fork"]:
+        from . import forking
+
+        early_config.pluginmanager.register(forking.Forking())
+        forking.before_conftests()
     outcome = yield
     conftest = outcome.excinfo and getattr(outcome.excinfo[1], "path", None)
     if conftest:
         name = os.path.relpath(conftest, early_config.rootpath)
         events.emit("test", events.portable(name), "error", events.portable(outcome.excinfo[1]))
+
+
+# Not a wrapper, so that pytest has opened its capture files by now.
+@pytest.hookimpl(specname="pytest_load_initial_conftests", tryfirst=True)
+def pytest_capture_started(early_config: pytest.Config) -> None:
+    if plan.current["fork"] and early_config.stash.get(_OWNED, False):
+        from . import forking
+
+        forking.note_own_files()
 
 
 def _release() -> None:

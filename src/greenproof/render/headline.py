@@ -18,6 +18,13 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
     if interrupted:
         so_far = disagreed if tally.flakes else f"{runs} agreed" if tally else "no run finished"
         return "Interrupted", "bold yellow", f"{so_far}, and nothing is certified."
+    if reason is Reason.BOUND_NOT_REACHED and (doubt := report.open_doubt):
+        forks = f"{doubt.hits:,} of {plural(doubt.forks, 'fork')} failed"
+        return (
+            "Not proven",
+            "bold yellow",
+            f"{forks}, and {runs} in fresh processes do not clear it.",
+        )
     if reason is Reason.BOUND_NOT_REACHED:
         planned = report.request.target.planned_runs
         bound = f"{runs} bound the flake rate by {percent(report.bound)}"
@@ -42,7 +49,20 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
         return "Waived", "bold yellow", f"the check has faults that you chose to accept{aside}."
     label = "Steadily red" if not tally.passes else "Certified" if report.certified else "Steady"
     style = "bold green" if tally.passes else "bold yellow"
-    return label, style, f"{runs} agreed, so the flake rate is at most {_bound(report)}{aside}."
+    rate = "flake rate" if tally.starts()[1] == len(tally) else "flake rate after start-up"
+    return label, style, f"{runs} agreed, so the {rate} is at most {_bound(report)}{aside}."
+
+
+def start_up_caveat(report: Report) -> str | None:
+    """The second bound of --warm."""
+    starts = report.tally.starts()[1]
+    if starts == len(report.tally):
+        return None
+    return (
+        "Forked runs share what is settled when Python starts, such as the hash seed. A flake "
+        f"from there is bounded only by the {starts:,} process starts: "
+        f"at most {percent(report.start_bound)}."
+    )
 
 
 def meaning(report: Report) -> str:

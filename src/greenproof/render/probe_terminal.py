@@ -4,7 +4,7 @@ import os
 import sys
 
 from greenproof.render.console import Page
-from greenproof.render.headline import headline, meaning, next_step
+from greenproof.render.headline import headline, meaning, next_step, start_up_caveat
 from greenproof.render.strip import strip
 from greenproof.rules.findings import Finding, Gate, Severity
 from greenproof.rules.observation import Outcome
@@ -27,6 +27,8 @@ def print_report(report: Report, *, gates: bool, interrupted: bool) -> None:
     counted = report.tally and Gate.DETERMINISM in report.request.gates
     if counted and (report.tally.flakes or not report.errors):
         page.line(meaning(report))
+        if caveat := start_up_caveat(report):
+            page.line(caveat)
     if gates and not interrupted:
         _print_gates(page, report)
 
@@ -95,7 +97,9 @@ def _provenance(report: Report) -> str:
     commit = f" on commit {report.commit[:10]}" if report.commit else ""
     where = "sandbox" if report.sandboxed else "copy"
     compared = {"pytest": "pytest results", "junit": "JUnit results"}
+    reused = f"{report.reused_runs:,} runs reused; " if report.reused_runs else ""
     return (
         f"Tree {(report.tree or '')[:10]}{commit}; {where}, {report.jobs} at a time; "
-        f"{compared.get(report.results_from or '', 'exit codes only')}; {duration(report.seconds)}."
+        f"{compared.get(report.results_from or '', 'exit codes only')};"
+        f" {reused}{duration(report.seconds)}."
     )

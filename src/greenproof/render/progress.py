@@ -44,15 +44,13 @@ class ProgressDisplay:
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(safe(text), total=None)
 
-    def counted(self, *, runs: int, planned: int, flakes: int, seconds_left: float) -> None:
+    def counted(self, *, runs: int, planned: int, flakes: int, seconds_left: float | None) -> None:
         if time.monotonic() - self._shown < self._interval:
             return
         self._shown = time.monotonic()
         bound = percent(upper_bound(flakes, runs, self._confidence))
-        text = (
-            f"{runs:,}/{planned:,} runs, {plural(flakes, 'flake')}, "
-            f"bound {bound}, {duration(seconds_left)} left"
-        )
+        left = "process starts first" if seconds_left is None else f"{duration(seconds_left)} left"
+        text = f"{runs:,}/{planned:,} runs, {plural(flakes, 'flake')}, bound {bound}, {left}"
         if self._page.fancy:
             self._bar.update(self._task, description=text, completed=runs, total=planned)
         else:

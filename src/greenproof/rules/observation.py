@@ -68,6 +68,8 @@ class Observation:
     # Filled in by trials that ask for them.
     leftovers: tuple[str, ...] = ()
     shared: tuple["Shared", ...] = ()
+    # The import folders and files that its Pythons used from outside the workspace.
+    installed: tuple[str, ...] = ()
 
     @property
     def tests(self) -> Mapping[str, Outcome]:

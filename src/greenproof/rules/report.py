@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
-from greenproof.rules.bounds import MIN_RUNS, upper_bound
+from greenproof.rules.bounds import MIN_RUNS, fisher_p, upper_bound
 from greenproof.rules.findings import GATE_REASONS, Finding, Gate, Severity
 from greenproof.rules.halts import Reason
 from greenproof.rules.request import Request
@@ -24,6 +25,13 @@ class GateResult:
     detail: str
 
 
+class Doubt(NamedTuple):
+    """Forks that failed as no fresh run has: a rare flake, or our own doing."""
+
+    hits: int
+    forks: int
+
+
 @dataclass(kw_only=True)
 class Report:
     """Workflows fill it in as they go, so it is true whenever they are interrupted."""
@@ -37,6 +45,9 @@ class Report:
     results_from: str | None = None
     seconds: float = 0.0
     tally: Tally = field(default_factory=Tally)
+    reused_runs: int = 0
+    fork_point: str | None = None
+    doubt: Doubt | None = None
     findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # A gate passes only by an entry here, which says what was measured.
@@ -50,11 +61,26 @@ class Report:
 
     @property
     def bound(self) -> float:
-        return upper_bound(self.tally.flakes, len(self.tally), self.request.target.confidence)
+        """Over all runs, forks included. This is what the target applies to."""
+        hits, forks = self.open_doubt or (0, 0)
+        confidence = self.request.target.confidence
+        return upper_bound(self.tally.flakes + hits, len(self.tally) + forks, confidence)
+
+    @property
+    def start_bound(self) -> float:
+        """Over process starts alone, so it also covers what is settled at start-up."""
+        return upper_bound(*self.tally.starts(), self.request.target.confidence)
+
+    @property
+    def open_doubt(self) -> Doubt | None:
+        """The doubt, until fresh runs flake too or are enough to put it down to forking."""
+        if not self.doubt or self.tally.flakes:
+            return None
+        return self.doubt if fisher_p(*self.doubt, 0, len(self.tally)) > 0.01 else None
 
     @property
     def stable(self) -> bool:
-        return len(self.tally) > 0 and self.tally.flakes == 0
+        return len(self.tally) > 0 and self.tally.flakes == 0 and not self.open_doubt
 
     @property
     def certified(self) -> bool:
@@ -85,7 +111,7 @@ class Report:
         target = self.request.target
         if Gate.DETERMINISM not in self.request.gates:
             return False
-        if len(self.tally) < (target.runs or MIN_RUNS):
+        if len(self.tally) < (target.runs or MIN_RUNS) or self.open_doubt:
             return True
         return target.max_flake_rate is not None and self.bound > target.max_flake_rate
 

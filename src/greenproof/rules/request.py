@@ -23,6 +23,8 @@ class Request:
     isolation: Isolation = Isolation.AUTO
     jobs: int | None = None
     time_budget: float | None = None
+    warm: bool = False
+    fresh: bool = False
     gates: frozenset[Gate] = frozenset({Gate.IDEMPOTENCY, Gate.DETERMINISM})
     # A gate that could not be measured fails.
     strict: bool = False

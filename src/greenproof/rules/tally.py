@@ -25,6 +25,7 @@ class Variant:
     output_digests: dict[str, str]
     output_tail: str
     log: str | None = None
+    stored: bool = False
 
 
 class Run(NamedTuple):
@@ -32,6 +33,8 @@ class Run(NamedTuple):
     conditions: Conditions
     # No other copy ran beside it, and nothing of ours but the workspace stood around it.
     plain: bool
+    # Forks of one started process have the same number. None: a process of its own.
+    start: int | None = None
 
 
 class Tally:
@@ -44,14 +47,18 @@ class Tally:
     def __len__(self) -> int:
         return len(self.runs)
 
-    def add(self, observation: Observation, *, plain: bool) -> Variant:
+    def learn(self, example: Observation, fingerprint: str) -> Variant:
+        """Describe a variant, before the first run of it is appended."""
         if not self.variants:
-            self.first_outcomes = observation.tests
+            self.first_outcomes = example.tests
+        self.variants[fingerprint] = self._describe(example, fingerprint)
+        return self.variants[fingerprint]
+
+    def add(self, observation: Observation, *, plain: bool, start: int | None = None) -> Run:
         if observation.fingerprint not in self.variants:
-            self.variants[observation.fingerprint] = self._describe(observation)
-        variant = self.variants[observation.fingerprint]
-        self.append(Run(variant.fingerprint, observation.conditions, plain))
-        return variant
+            self.learn(observation, observation.fingerprint)
+        self.append(Run(observation.fingerprint, observation.conditions, plain, start))
+        return self.runs[-1]
 
     def append(self, run: Run) -> None:
         self.runs.append(run)
@@ -61,7 +68,7 @@ class Tally:
         self.runs = list(filter(wanted, self.runs))
         self._counts = Counter(run.fingerprint for run in self.runs)
 
-    def _describe(self, observation: Observation) -> Variant:
+    def _describe(self, observation: Observation, fingerprint: str) -> Variant:
         first, now = self.first_outcomes, observation.tests
         changes = {
             test: now.get(test) for test in {**first, **now} if first.get(test) != now.get(test)
@@ -69,7 +76,7 @@ class Tally:
         failures = observation.results.failures
         telling = sorted(failures, key=lambda test: test not in changes)[:_FAILURES_KEPT]
         return Variant(
-            fingerprint=observation.fingerprint,
+            fingerprint=fingerprint,
             exit_code=observation.exit_code,
             changes=changes,
             failures={test: failures[test] for test in telling},
@@ -91,6 +98,16 @@ class Tally:
     def flakes(self) -> int:
         usual = self.usual
         return len(self) - (self._counts[usual.fingerprint] if usual else 0)
+
+    def starts(self) -> tuple[int, int]:
+        """How many process starts had a disagreeing run, and how many there were."""
+        usual = self.usual
+        flaked: dict[int, bool] = {}
+        for number, run in enumerate(self.runs):
+            start = -1 - number if run.start is None else run.start
+            odd = usual is None or run.fingerprint != usual.fingerprint
+            flaked[start] = flaked.get(start, False) or odd
+        return sum(flaked.values()), len(flaked)
 
     @property
     def flaked_plainly(self) -> bool:

@@ -14,6 +14,7 @@ from greenproof.rules.obstacles import obstacle
 from greenproof.rules.request import Isolation
 from greenproof.rules.wording import listing, plural
 from greenproof.workflows.counting import Count
+from greenproof.workflows.memory import Memory
 from greenproof.workflows.session import Session
 from greenproof.workspaces.sandbox import sandbox_problem
 
@@ -26,9 +27,9 @@ _PAIRS_TO_FALL_BACK, _PAIRS_TO_DECIDE = 3, 8
 _SERVICE_VARIABLES = ("DATABASE_URL", "TEST_DATABASE_URL", "PGDATABASE", "PGHOST", "MYSQL_HOST")
 
 
-def calibrate(session: Session, count: Count) -> Observation:
-    """Choose the session's mode. Returns a plain run, to which others can be compared."""
-    isolation = session.request.isolation
+def calibrate(session: Session, count: Count) -> None:
+    """Set the session's first run and its mode, from stored evidence or by trying."""
+    isolation, memory = session.request.isolation, count.memory
     problem = None if isolation is Isolation.COPY else sandbox_problem()
     if problem and isolation is Isolation.SANDBOX:
         raise Failure(
@@ -36,28 +37,57 @@ def calibrate(session: Session, count: Count) -> Observation:
             f"There is no sandbox: {problem}.",
             "Install bubblewrap and allow user namespaces, or use --isolation copy.",
         )
-    may_sandbox = not problem and isolation is not Isolation.COPY
+    if memory.resume():
+        _recall_calibration(session, memory)
+    else:
+        _measure(session, count, may_sandbox=not problem and isolation is not Isolation.COPY)
+        memory.begin(session.first)
+        memory.note("uses_service", bool(_services(session)))
+        remember_calibration(session, memory)
+    session.use(replace(session.mode, jobs=_jobs(session)))
 
-    session.progress.activity("First run")
-    first = _first_run(session, count, may_sandbox)
-    session.seconds_a_run = first.seconds
-    session.engine.expect(first.seconds)
-    session.report.results_from = first.results.source
+
+def remember_calibration(session: Session, memory: Memory) -> None:
+    facts = {
+        "first": session.first.fingerprint,
+        "sandboxed": session.mode.sandboxed,
+        "needs_sandbox": session.plainest.sandboxed,
+        "serial": session.serial,
+        "shared": [(thing.kind, thing.name) for thing in session.shared],
+        "warnings": session.mode_warnings,
+    }
+    memory.note("calibration", facts)
+
+
+def _recall_calibration(session: Session, memory: Memory) -> None:
+    facts = memory.notes["calibration"]
+    session.first = memory.subject.example(facts["first"])
+    session.plainest = Mode(sandboxed=facts["needs_sandbox"])
+    session.use(Mode(sandboxed=facts["sandboxed"]))
+    session.serial = facts["serial"]
+    session.shared = [Shared(Shared.Kind(kind), name) for kind, name in facts["shared"]]
+    for warning in facts["warnings"]:
+        session.warn_of_mode(warning)
+
+
+def _measure(session: Session, count: Count, *, may_sandbox: bool) -> None:
+    session.first = first = _first_run(session, count, may_sandbox)
+    session.shared = _shared(session, first)
     if first.strays:
-        session.report.warn(
+        session.warn_of_mode(
             f"The check left {plural(first.strays, 'process')} running, which greenproof ended. "
-            "In a plain loop, they would still be there for the next run."
+            "In a plain loop, the next run would meet what this one left."
         )
-
-    shared = _shared(session, first)
-    services = [thing.name for thing in shared if thing.kind is Shared.Kind.SERVICE]
-    if may_sandbox and services and isolation is Isolation.AUTO:
+    services = _services(session)
+    if may_sandbox and services and session.request.isolation is Isolation.AUTO:
         session.progress.note(f"Measuring in a copy: a sandbox would cut off {listing(services)}.")
     elif may_sandbox and not session.plainest.sandboxed:
         session.progress.activity("Comparing a sandboxed run with the plain one")
-        first = _try_sandbox(session, count, first)
-    session.use(replace(session.mode, jobs=_jobs(session, shared)))
-    return first
+        session.first = _try_sandbox(session, count, first)
+
+
+def _services(session: Session) -> list[str]:
+    return [thing.name for thing in session.shared if thing.kind is Shared.Kind.SERVICE]
 
 
 def _first_run(session: Session, count: Count, may_sandbox: bool) -> Observation:
@@ -75,9 +105,11 @@ def _first_run(session: Session, count: Count, may_sandbox: bool) -> Observation
 
 def _start(session: Session, count: Count) -> Observation:
     """The first run that gives a verdict. Those before it are outcomes too, and are counted."""
+    engine = session.engine
+    session.progress.activity("First run")
     give_up = time.monotonic() + _SECONDS_TO_START
     while True:
-        run = session.engine.run_one(replace(session.fresh_trial(), watch=True), session.plainest)
+        run = engine.run_one(replace(session.fresh_trial(), watch=True), session.plainest)
         count.add(run, session.plainest)
         blocked = obstacle(run)
         if not blocked:
@@ -111,7 +143,7 @@ def _try_sandbox(session: Session, count: Count, first: Observation) -> Observat
         count.offer(plain)
 
     if copy_is_at_fault:
-        return _only_in_sandbox(session, count, replace(boxed, shared=first.shared))
+        return _only_in_sandbox(session, count, replace(boxed, installed=first.installed))
     difference = (
         f"The check gives another result in the sandbox ({describe_exit(boxed.exit_code)}) "
         f"than outside it ({describe_exit(first.exit_code)})"
@@ -123,15 +155,16 @@ def _try_sandbox(session: Session, count: Count, first: Observation) -> Observat
             "Use --isolation auto or copy.",
             output=boxed.output_tail,
         )
-    session.report.warn(f"{difference}, so it was measured in a copy.")
+    session.warn_of_mode(f"{difference}, so it was measured in a copy.")
     return first
 
 
 def _only_in_sandbox(session: Session, count: Count, run: Observation) -> Observation:
-    session.report.warn("The check works in the sandbox, but not in a copy at another path.")
+    session.warn_of_mode("The check works in the sandbox, but not in a copy at another path.")
     session.plainest = _SANDBOX
     session.use(_SANDBOX)
     count.tally.keep(lambda _: False)
+    count.memory.forget_unsaved()
     count.add(run, _SANDBOX)
     return run
 
@@ -149,13 +182,15 @@ def _shared(session: Session, first: Observation) -> list[Shared]:
     return shared
 
 
-def _jobs(session: Session, shared: list[Shared]) -> int:
+def _jobs(session: Session) -> int:
     # Each sandbox has ports of its own.
     names = [
         f"port {thing.name}" if thing.kind is Shared.Kind.PORT else thing.name
-        for thing in shared
+        for thing in session.shared
         if not (thing.kind is Shared.Kind.PORT and session.mode.sandboxed)
     ]
+    if session.serial:
+        return 1
     if session.request.jobs:
         return session.request.jobs
     if names:

@@ -1,31 +1,30 @@
-"""The counted runs: fresh processes in fresh workspaces, under the user's own conditions."""
+"""The counted runs: in fresh workspaces, under the user's own conditions."""
 
-import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.bounds import MIN_RUNS
+from greenproof.rules.conditions import draw_seed
 from greenproof.rules.observation import Observation
 from greenproof.rules.target import DEFAULT_SECONDS
-from greenproof.store.state import state_folder
+from greenproof.workflows.memory import Memory
 from greenproof.workflows.session import Session
 
-_LOGS_KEPT = 20
+# A new server, with a new hash seed, costs about as much as 40 forks.
+_FORKS_A_START = 1000
 
 
 class Count:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, memory: Memory) -> None:
+        self._session, self.memory = session, memory
         self.tally = session.report.tally
         self._target = session.request.target
 
-    def add(self, run: Observation, mode: Mode) -> None:
-        variant = self.tally.add(run, plain=mode == self._session.plainest)
-        if run.log and not variant.log and len(self.tally.variants) <= _LOGS_KEPT:
-            logs = state_folder(self._session.request.workdir) / "logs"
-            logs.mkdir(exist_ok=True)
-            variant.log = str(shutil.copyfile(run.log, logs / f"{run.fingerprint}.log"))
+    def add(self, observation: Observation, mode: Mode, start: int | None = None) -> None:
+        run = self.tally.add(observation, plain=mode == self._session.plainest, start=start)
+        self.memory.add(run, observation)
 
     def offer(self, run: Observation) -> None:
         """Count a plain run that was made for another purpose, if the plan has room for it.
@@ -36,18 +35,56 @@ class Count:
         if news or len(self.tally) < self._target.planned_runs:
             self.add(run, self._session.plainest)
 
-    def proceed(self, *, pause_at_flake: bool) -> None:
-        session, mode = self._session, self._session.mode
+    def strike(self, *, forks_only: bool) -> None:
+        self.tally.keep(lambda run: run.start is None if forks_only else run.plain)
+        self.memory.subject.strike("forks" if forks_only else "not_plain")
+        report = self._session.report
+        report.reused_runs = min(report.reused_runs, len(self.tally))
+        report.fork_point = None
+
+    def wants_more(self, started: int | None = None) -> bool:
+        session, now = self._session, time.monotonic()
+        if session.deadline and now + 1.5 * session.seconds_a_run > session.deadline:
+            return False
+        return self._target.wants_more(
+            started=len(self.tally) if started is None else started,
+            flakes=self.tally.flakes,
+            out_of_time=not session.deadline and now - session.started > DEFAULT_SECONDS,
+        )
+
+    def proceed(self, mode: Mode, *, pause_at_flake: bool, up_to: int | None = None) -> None:
+        """Make runs while the target wants them, or `up_to` so many more."""
+        session = self._session
         start, before = time.monotonic(), len(self.tally)
-        for _, run in session.engine.run(self._trials(pause_at_flake), mode):
-            self.add(run, mode)
+
+        def wanted() -> Iterator[Trial]:
+            for made, trial in enumerate(self.trials(mode)):
+                paused = made == up_to or (pause_at_flake and self.tally.flakes)
+                if paused or not self.wants_more(before + made):
+                    return
+                yield trial
+
+        for trial, run in session.engine.run(wanted(), mode):
+            self.add(run, mode, trial.start)
             pace = (time.monotonic() - start) / (len(self.tally) - before)
             session.progress.counted(
                 runs=len(self.tally),
                 planned=self._target.planned_runs,
                 flakes=self.tally.flakes,
-                seconds_left=self.seconds_left(pace),
+                # The pace of the process starts says nothing about the forks that follow.
+                seconds_left=None if up_to else self.seconds_left(pace),
             )
+
+    def trials(self, mode: Mode) -> Iterator[Trial]:
+        """Trials without end. Forks come in blocks that share a start and its hash seed."""
+        session = self._session
+        while not mode.fork:
+            yield session.fresh_trial()
+        while True:
+            conditions, start = session.draw(), session.chance.getrandbits(62)
+            for _ in range(_FORKS_A_START * mode.jobs):
+                seed = draw_seed(session.chance)
+                yield Trial(conditions=replace(conditions, seed=seed), start=start)
 
     def seconds_left(self, pace: float) -> float:
         now = time.monotonic()
@@ -58,17 +95,3 @@ class Count:
             floor = pace * (MIN_RUNS - len(self.tally))
             limits.append(max(floor, self._session.started + DEFAULT_SECONDS - now))
         return max(0, min(limits))
-
-    def _trials(self, pause_at_flake: bool) -> Iterator[Trial]:
-        session, started = self._session, len(self.tally)
-        while not (pause_at_flake and self.tally.flakes):
-            now = time.monotonic()
-            if session.deadline and now + 1.5 * session.seconds_a_run > session.deadline:
-                return
-            late = not session.deadline and now - session.started > DEFAULT_SECONDS
-            if not self._target.wants_more(
-                started=started, flakes=self.tally.flakes, out_of_time=late
-            ):
-                return
-            started += 1
-            yield session.fresh_trial()

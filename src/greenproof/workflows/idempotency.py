@@ -20,7 +20,8 @@ _SYMPTOMS_TRIED = 3
 _LEVEL = 0.001
 
 
-def check_idempotency(session: Session, first: Observation) -> None:
+def check_idempotency(session: Session) -> None:
+    first = session.first
     report, reuse = session.report, Reuse(reset=session.request.check.reset)
     session.progress.activity("Running twice in one workspace")
     second = session.engine.run_one(Trial(conditions=first.conditions, reuse=reuse), session.mode)

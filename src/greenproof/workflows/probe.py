@@ -6,13 +6,15 @@ from greenproof.frameworks.pytest import direct_words
 from greenproof.rules.findings import Gate
 from greenproof.rules.flakes import caveats, unexplained_flakes
 from greenproof.rules.report import Report
-from greenproof.rules.wording import duration, percent, plural
-from greenproof.workflows.attribution import is_our_doing
+from greenproof.rules.wording import percent, plural
 from greenproof.workflows.calibration import calibrate
 from greenproof.workflows.counting import Count
+from greenproof.workflows.determinism import announce, count_runs
 from greenproof.workflows.idempotency import check_idempotency
+from greenproof.workflows.memory import Memory
 from greenproof.workflows.progress import Progress
 from greenproof.workflows.session import Session, open_session
+from greenproof.workflows.warming import Warming
 
 _NOT_BUILT = (Gate.HERMETICITY, Gate.ADEQUACY, Gate.ISOLATION)
 
@@ -21,36 +23,27 @@ def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
     """Fill in `report`. When this raises, the report holds what was measured until then."""
     report.unmeasured.update(dict.fromkeys(_NOT_BUILT, "This version does not measure it."))
     with open_session(report, progress, interrupts) as session:
+        memory = Memory(session)
         try:
-            _measure(session)
+            _measure(session, Count(session, memory))
         except OutOfTime:
             report.warn("The time budget ran out. Runs under way were ended, and not counted.")
+            memory.recall_flakes()
         finally:
             report.findings += unexplained_flakes(report.tally)
         _conclude(session)
 
 
-def _measure(session: Session) -> None:
-    count, gates = Count(session), session.request.gates
-    first = calibrate(session, count)
-    if Gate.DETERMINISM in gates:
-        _announce(session, count)
-    if Gate.IDEMPOTENCY in gates:
-        check_idempotency(session, first)
-    if Gate.DETERMINISM in gates:
-        count.proceed(pause_at_flake=True)
-        while count.tally.flakes and is_our_doing(session, count):
-            count.proceed(pause_at_flake=True)
-        count.proceed(pause_at_flake=False)
-
-
-def _announce(session: Session, count: Count) -> None:
-    pace = session.seconds_a_run / session.mode.jobs
-    session.progress.note(
-        f"The first run took {duration(session.seconds_a_run)}. "
-        f"Up to {plural(session.request.target.planned_runs, 'run')}, "
-        f"{session.mode.jobs} at a time, will take about {duration(count.seconds_left(pace))}."
-    )
+def _measure(session: Session, count: Count) -> None:
+    request, memory = session.request, count.memory
+    calibrate(session, count)
+    if Gate.DETERMINISM in request.gates and count.wants_more():
+        announce(session, count)
+    if Gate.IDEMPOTENCY in request.gates:
+        memory.once(f"idempotency {request.check.reset!a}", lambda: check_idempotency(session))
+    if Gate.DETERMINISM in request.gates:
+        count_runs(session, count, Warming(session))
+        memory.recall_flakes()
 
 
 def _conclude(session: Session) -> None:
@@ -69,5 +62,5 @@ def _conclude(session: Session) -> None:
             "pytest gave no per-test results, so only exit codes were compared. "
             "They need Python 3.10 or newer, started without -I, -E or -S."
         )
-    if session.look().tree != report.tree:
+    if session.has_run and session.look().tree != report.tree:
         report.warn("The working tree has changed since the snapshot that this verdict is about.")

@@ -10,5 +10,5 @@ class Progress(Protocol):
     def activity(self, text: str) -> None:
         """What is going on now, for work of unknown length."""
 
-    def counted(self, *, runs: int, planned: int, flakes: int, seconds_left: float) -> None:
+    def counted(self, *, runs: int, planned: int, flakes: int, seconds_left: float | None) -> None:
         """The state of the count."""

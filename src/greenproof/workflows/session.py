@@ -14,6 +14,7 @@ from greenproof.engine.trial import Mode, Trial
 from greenproof.git.snapshot import Snapshot, find_root, take_snapshot
 from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.observation import Observation, Shared
 from greenproof.rules.report import Report
 from greenproof.workflows.progress import Progress
 from greenproof.workspaces.files import remove
@@ -34,8 +35,12 @@ class Session:
         self.deadline = self.started + budget if budget else None
         # How runs are made, and the way with the least of ours in it that works for this check.
         self.mode = self.plainest = Mode()
-        self.seconds_a_run = 0.0
-        self._scratch, self._stack = scratch, stack
+        # What copies would share, and whether they were seen to disturb each other all the same.
+        self.shared: list[Shared] = []
+        self.serial = False
+        self.mode_warnings: list[str] = []
+        self._first: Observation | None = None
+        self._scratch, self.stack = scratch, stack
         self._root = find_root(self.request.workdir)
         if scratch.is_relative_to(self._root):
             raise Failure(
@@ -52,12 +57,41 @@ class Session:
     @cached_property
     def engine(self) -> Engine:
         check = self.request.check
-        engine = self._stack.enter_context(closing(Engine(check, self._template(), self._scratch)))
+        engine = self.stack.enter_context(closing(Engine(check, self._template(), self._scratch)))
         if check.setup:
             self.progress.activity("Setting up")
             engine.set_up(check.setup)
         engine.deadline = self.deadline
+        if self._first:
+            engine.expect(self._first.seconds)
         return engine
+
+    @property
+    def has_run(self) -> bool:
+        """An answer from stored evidence starts no engine, and copies no file."""
+        return "engine" in vars(self)
+
+    @property
+    def first(self) -> Observation:
+        """The first plain run that gave a verdict, to which others are compared."""
+        assert self._first
+        return self._first
+
+    @first.setter
+    def first(self, run: Observation) -> None:
+        self._first = run
+        self.report.results_from = run.results.source
+        if self.has_run:
+            self.engine.expect(run.seconds)
+
+    @property
+    def seconds_a_run(self) -> float:
+        return self.first.seconds
+
+    def warn_of_mode(self, warning: str) -> None:
+        """A warning that stays true for as long as the runs are reused."""
+        self.mode_warnings.append(warning)
+        self.report.warn(warning)
 
     def draw(self) -> Conditions:
         pinned = os.environ.get("PYTHONHASHSEED", "").isdigit()
@@ -88,9 +122,12 @@ class Session:
             if template and self.snapshot.tree == copied:
                 return template
             remove(folder)
+            if self.report.tally:
+                # The runs that we took over are about the tree as it was.
+                break
         raise Failure(
             Reason.WORKSPACE_INVALID,
-            "The working tree keeps changing while it is copied.",
+            "The working tree changed while it was copied.",
             "Stop what writes to it, or list those files in .gitignore.",
         )
 

@@ -1,0 +1,21 @@
+"""What all lanes of an engine have in common."""
+
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from greenproof.engine.guest_kit import GuestKit
+from greenproof.rules.check import Check
+
+# The limit for a run until we know how long one takes, and for --setup and --reset.
+FIRST_TIMEOUT = 30 * 60.0
+
+
+@dataclass(kw_only=True)
+class Context:
+    check: Check
+    env: dict[str, str]
+    scratch: Path
+    kit: GuestKit
+    timeout: float
+    cancel: threading.Event = field(default_factory=threading.Event)

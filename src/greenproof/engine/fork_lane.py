@@ -1,0 +1,67 @@
+"""A lane whose runs are forks of one started pytest."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from greenproof.engine.fork_server import ForkRefused, ForkServer
+from greenproof.engine.lane import Lane
+from greenproof.engine.output import Output
+from greenproof.engine.sharing import SharingWatch
+from greenproof.engine.trial import Fork, Mode, Trial
+from greenproof.guest.plan import EVENTS_FILE
+from greenproof.rules.observation import Observation
+
+
+class ForkLane(Lane):
+    _server: ForkServer | None = None
+    # All that is settled when the server starts. A trial that differs in it needs a new server.
+    _settled: object = None
+    # What the server reported before it forked, such as errors in collection.
+    _early_events = b""
+
+    def run(self, trial: Trial, mode: Mode) -> Observation:
+        assert mode.fork and not trial.reuse and not trial.watch
+        settled = (mode.fork, trial.start, replace(trial.conditions, seed=0))
+        try:
+            if settled != self._settled:
+                self._start(trial, mode.fork)
+                self._settled = settled
+            observation = super().run(trial, mode)
+        except BaseException:
+            self._stop()
+            raise
+        if observation.exit_code is None:
+            self._stop()
+        return observation
+
+    def close(self) -> None:
+        self._stop()
+        super().close()
+
+    def _execute(
+        self, trial: Trial, output: Output, watch: SharingWatch | None
+    ) -> tuple[int | None, int]:
+        assert self._server
+        self._steering.write_plan(trial)
+        (self._folder / EVENTS_FILE).write_bytes(self._early_events)
+        return self._server.run(output, self._context.timeout)
+
+    def _start(self, trial: Trial, fork: Fork) -> None:
+        self._stop()
+        self.workspace.reset()
+        self._reader.before_run()
+        launch = partial(self._steering.launch, trial, fork)
+        self._server = ForkServer(str(self._folder), launch, self._context.cancel)
+        with closing(self._new_output()) as output:
+            modules = self._server.wait_until_ready(output, self._context.timeout)
+        output.log.unlink()
+        self._early_events = (self._folder / EVENTS_FILE).read_bytes()
+        written = [path for path in self.workspace.leftovers() if ".pytest_cache" not in path]
+        if written:
+            raise ForkRefused(f"{written[0]} was written, which forks would share", modules)
+
+    def _stop(self) -> None:
+        if self._server:
+            self._server.close()
+        self._server = self._settled = None

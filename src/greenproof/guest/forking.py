@@ -1,0 +1,64 @@
+"""The points in a pytest session at which it can become a fork server."""
+
+import contextlib
+import importlib
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import boot, hazards, imports, plan, server
+
+# Open before any of the check's code ran: pytest's own.
+_own_files: set[str] = set()
+
+
+def note_own_files() -> None:
+    _own_files.update(hazards.open_files())
+
+
+def before_conftests() -> None:
+    """Fork here, where the project has run no code, unless the plan is to go deeper."""
+    os.set_inheritable(plan.current["control"], False)
+    if plan.current["fork"] == "collection":
+        return
+    note_own_files()
+    for name in plan.current["preload"]:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    if plan.current["preload"] and _project_modules():
+        server.refuse("a package imports the project's own code")
+    if hazard := hazards.find(_own_files):
+        server.refuse(hazard)
+    server.serve()
+
+
+def _project_modules() -> list[str]:
+    return [name for name, file in imports.module_files().items() if hazards.is_project_file(file)]
+
+
+class Forking:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if plan.current["fork"] and session.config.pluginmanager.hasplugin("dsession"):
+            server.refuse("xdist starts new workers for each run", final=True)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        if plan.current["fork"] == "collection":
+            hazard = hazards.find(_own_files)
+            if getattr(session.config.option, "random_order_enabled", False):
+                hazard = "the tests were shuffled, and every fork would have the same order"
+            project = set(_project_modules())
+            others = [name for name in imports.module_files() if name not in project]
+            if hazard:
+                server.refuse(hazard, modules=others)
+            server.serve(others)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if not outcome.excinfo:
+            boot.exit_quickly_with(int(outcome.get_result()))

@@ -1,0 +1,114 @@
+"""What must be the same for old runs to say anything about new ones.
+
+When in doubt a thing is included: a needless difference costs time, and a missed one a false
+certificate. Only hashes are stored, so no variable's value is.
+"""
+
+import os
+import platform
+import re
+import stat
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+
+from greenproof import __version__
+from greenproof.git.command import ambient_environment
+from greenproof.git.snapshot import STATE_FOLDER, Snapshot
+from greenproof.rules.request import Request
+
+# Of an ignored folder, this many entries are looked at, the shallowest first.
+MAX_ENTRIES = 30_000
+
+# They tell one terminal, shell or CI job from the next, and nothing about the check.
+_PASSING_VARIABLES = re.compile(
+    r"_|SHLVL|(OLD)?PWD|PS\d|COLUMNS|LINES|NO_COLOR|COLORTERM|TERM(_\w+)?|TMUX(_PANE)?|STY"
+    r"|WINDOWID|SSH_\w+|GPG_TTY|XDG_SESSION_\w+|ITERM_\w+|VSCODE_\w+|KITTY_\w+|WT_SESSION"
+    r"|GITHUB_(RUN_\w+|ACTION|ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|RUNNER_TRACKING_ID"
+    r"|INVOCATION_ID|JOURNAL_STREAM|PYTEST_CURRENT_TEST|GREENPROOF_DEBUG"
+)
+_CACHES = re.compile(
+    rf"{re.escape(STATE_FOLDER)}|__pycache__|\.\w*_?cache|\.coverage|\.DS_Store|\.idea|\.vscode"
+)
+_SCRIPT = re.compile(r"""[^\s'";|&=]*/[^\s'";|&]+""")
+
+
+def subject_key(request: Request, snapshot: Snapshot, *, can_sandbox: bool) -> str:
+    check = request.check
+    env = {k: v for k, v in ambient_environment().items() if not _PASSING_VARIABLES.fullmatch(k)}
+    root = snapshot.root
+    return _digest(
+        [
+            (__version__, platform.uname().release, platform.machine(), os.getuid()),
+            (snapshot.tree, str(snapshot.workdir), request.isolation.value, can_sandbox),
+            (check.command, check.setup, check.junit, check.timeout, sorted(check.fingerprint)),
+            sorted(env.items()),
+            # Git gives one tree id to a file with either line ending.
+            sum(_size(f"{root}/{path}") for path in snapshot.files),
+            *(list(islice(_walk(f"{root}/{path}"), MAX_ENTRIES)) for path in snapshot.ignored),
+            *_programs(env.get("PATH", os.defpath), f"{check.command} {check.setup}", request),
+        ]
+    )
+
+
+def installed_stamp(paths: Sequence[str]) -> str:
+    """Of what a run's Pythons used from outside the tree: import folders, and loaded files."""
+    return _digest((path, _listing(path) if os.path.isdir(path) else _file(path)) for path in paths)
+
+
+def _digest(parts: Iterable[object]) -> str:
+    digest = sha256()
+    for part in filter(None, parts):
+        digest.update(ascii(part).encode())
+    return digest.hexdigest()
+
+
+def _size(path: str) -> int:
+    return os.lstat(path).st_size if os.path.lexists(path) else 0
+
+
+def _file(path: str) -> tuple[int, int, int] | None:
+    try:
+        info = os.stat(path)
+    except OSError:
+        return None
+    return (info.st_mode, info.st_size, info.st_mtime_ns) if stat.S_ISREG(info.st_mode) else None
+
+
+def _names(folder: str) -> list[str]:
+    with suppress(OSError):
+        return sorted(name for name in os.listdir(folder) if not _CACHES.fullmatch(name))
+    return []
+
+
+def _listing(folder: str) -> list[object]:
+    """A package's RECORD is written anew by each install, even of the same version."""
+    leaves = (f"{name}/RECORD" if name.endswith(".dist-info") else name for name in _names(folder))
+    return [(leaf, _file(f"{folder}/{leaf}")) for leaf in leaves]
+
+
+def _walk(top: str) -> Iterator[object]:
+    pending = deque([] if _CACHES.fullmatch(os.path.basename(top)) else [top])
+    while pending:
+        path = pending.popleft()
+        if stamp := _file(path):
+            yield path, stamp
+        elif os.path.islink(path):
+            yield path, os.readlink(path)
+        elif names := _names(path):
+            pending += (f"{path}/{name}" for name in names)
+        elif not os.path.exists(f"{path}/__pycache__"):
+            yield path
+
+
+def _programs(search_path: str, commands: str, request: Request) -> Iterator[object]:
+    """Every program on PATH, and the programs and scripts outside the tree that are named."""
+    folders = dict.fromkeys(filter(os.path.isabs, search_path.split(":")))
+    named = (os.path.join(request.workdir, word) for word in _SCRIPT.findall(commands))
+    outside = [p for p in map(os.path.normpath, named) if not p.startswith(f"{request.workdir}/")]
+    for path in (*(f"{folder}/{name}" for folder in folders for name in _names(folder)), *outside):
+        stamp = _file(path)
+        if stamp and (stamp[0] & 0o111 or path.endswith((".sh", ".py", ".js", ".mjs"))):
+            yield path, stamp

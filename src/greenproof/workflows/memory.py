@@ -1,0 +1,142 @@
+"""A session's use of stored evidence: what to take from it, and what to leave in it."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+
+from greenproof.rules.findings import Gate, Severity
+from greenproof.rules.observation import Observation
+from greenproof.rules.request import Isolation
+from greenproof.rules.tally import Run, Tally
+from greenproof.store import codec
+from greenproof.store.evidence import Evidence, Subject
+from greenproof.store.identity import installed_stamp, subject_key
+from greenproof.workflows.session import Session
+from greenproof.workspaces.sandbox import sandbox_problem
+
+
+class Memory:
+    def __init__(self, session: Session) -> None:
+        self._session, self._report = session, session.report
+        self._evidence = session.stack.enter_context(closing(Evidence(session.request.workdir)))
+        self._tree, self._key = session.snapshot.tree, self._current_key()
+        self._subject = self._evidence.find(self._key, installed_stamp)
+        self.notes: dict[str, Any] = self._subject.notes() if self._subject else {}
+        self._stored = self._subject.tally() if self._subject else Tally()
+        # A service can change at any time, so clean runs against one are not carried over.
+        self.reuses = not session.request.fresh and not self.notes.get("uses_service")
+        # Runs wait here until the check has shown that it can run.
+        self._unsaved: list[tuple[Run, Observation]] | None = []
+
+    @property
+    def subject(self) -> Subject:
+        assert self._subject
+        return self._subject
+
+    @property
+    def flaked(self) -> bool:
+        return "flaked" in self.notes
+
+    def resume(self) -> bool:
+        """Take over the stored runs. False if there are none to use."""
+        if not (self.reuses and "calibration" in self.notes and self._stored):
+            return False
+        request, runs = self._session.request, self._stored.runs
+        if not request.warm and not self.flaked:
+            runs = [run for run in runs if run.start is None]
+        if not self._stored.flakes:
+            runs = runs[: request.target.runs]
+        self._reuse(runs)
+        self._unsaved = None
+        return True
+
+    def begin(self, first: Observation) -> None:
+        """Start storing, once the first runs have told us what the check has installed."""
+        session = self._session
+        if session.snapshot.tree != self._tree:
+            self._key, self._subject, self.notes = self._current_key(), None, {}
+            self._stored = Tally()
+        if self._subject and self._stored.flaked_plainly:
+            self.note_flake()
+        elif self._subject:
+            self._subject.strike("all")
+        else:
+            self._subject = self._evidence.create(
+                self._key,
+                installed_stamp(first.installed),
+                installed=first.installed,
+                tree=session.snapshot.tree,
+                command=session.request.check.command,
+            )
+        unsaved, self._unsaved = self._unsaved or [], None
+        for run, observation in unsaved:
+            self.add(run, observation)
+
+    def add(self, run: Run, observation: Observation) -> None:
+        if self._unsaved is not None:
+            self._unsaved.append((run, observation))
+            return
+        variant = self._report.tally.variants[run.fingerprint]
+        log = self.subject.add(run, None if variant.stored else observation)
+        variant.stored, variant.log = True, variant.log or log
+
+    def forget_unsaved(self) -> None:
+        self._unsaved = []
+
+    def recall_flakes(self) -> None:
+        """Put back the recorded flakes that --fresh set aside: no new call washes them out."""
+        usual = self._stored.usual
+        if self.reuses or not self.flaked or not self._stored.flakes:
+            return
+        clean = usual.fingerprint if usual else None
+        self._reuse([run for run in self._stored.runs if run.fingerprint != clean])
+        if not self._report.tally.flakes:
+            self._reuse([run for run in self._stored.runs if run.fingerprint == clean])
+        self._stored = Tally()
+
+    def note(self, name: str, body: object = True) -> None:
+        self.notes[name] = body
+        self.subject.note(name, body)
+
+    def note_flake(self) -> None:
+        self.note("flaked")
+        self.note("faulty")
+
+    def once(self, name: str, step: Callable[[], object]) -> None:
+        """Do a step that adds to the report, or add what it added last time.
+
+        A step that returns False was cut short, and will be done again.
+        """
+        report = self._report
+        stored = self.notes.get(name)
+        if stored and (self.reuses or stored["faulty"]):
+            report.findings += map(codec.finding_from_json, stored["findings"])
+            report.measured.update({Gate(gate): text for gate, text in stored["measured"].items()})
+            for warning in stored["warnings"]:
+                report.warn(warning)
+            return
+        findings, warnings, gates = len(report.findings), len(report.warnings), set(report.measured)
+        if step() is False:
+            return
+        found = report.findings[findings:]
+        faulty = any(finding.severity is Severity.ERROR for finding in found)
+        added = {
+            "faulty": faulty,
+            "findings": list(map(asdict, found)),
+            "warnings": report.warnings[warnings:],
+            "measured": {gate: text for gate, text in report.measured.items() if gate not in gates},
+        }
+        self.note(name, added)
+        if faulty:
+            self.note("faulty")
+
+    def _reuse(self, runs: list[Run]) -> None:
+        for run in runs:
+            self.subject.load(self._report.tally, run)
+        self._report.reused_runs += len(runs)
+
+    def _current_key(self) -> str:
+        request = self._session.request
+        can_sandbox = request.isolation is not Isolation.COPY and not sandbox_problem()
+        return subject_key(request, self._session.snapshot, can_sandbox=can_sandbox)

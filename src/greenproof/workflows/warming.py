@@ -1,0 +1,80 @@
+"""Finding the deepest point at which this check's pytest can be forked."""
+
+import sys
+from dataclasses import replace
+
+from greenproof.engine.fork_server import ForkRefused
+from greenproof.engine.trial import Fork, ForkPoint, Trial
+from greenproof.frameworks.pytest import SOURCE, direct_words
+from greenproof.rules.observation import Observation
+from greenproof.workflows.session import Session
+
+_TRIES = 3
+
+
+class Warming:
+    """Hands out fork points from the deepest down, and keeps the reason for each step."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._modules: tuple[str, ...] = ()
+        self._points = list(ForkPoint)
+        self._fork: Fork | None = None
+        self.reasons: list[str] = []
+        # Runs that differed from the fresh ones at a fork point that we then kept.
+        self.odd_runs: list[Observation] = []
+        if reason := _why_never(session):
+            self.give_up(reason)
+
+    def fork(self) -> Fork | None:
+        """The deepest point left at which a fork agrees with fresh runs."""
+        while self._points and not self._fork:
+            point = self._points[0]
+            if point is ForkPoint.IMPORTS and not self._modules:
+                self._points.pop(0)
+                continue
+            try:
+                self._try(Fork(point, self._modules if point is ForkPoint.IMPORTS else ()))
+            except ForkRefused as refusal:
+                self.step_down(refusal)
+        return self._fork
+
+    def step_down(self, refusal: ForkRefused) -> None:
+        if refusal.final:
+            return self.give_up(str(refusal))
+        self._modules = self._modules or refusal.modules
+        self.reasons.append(f"Not forking {self._points.pop(0).where}: {refusal}.")
+        self._fork = None
+        return None
+
+    def give_up(self, reason: str) -> None:
+        self.reasons.append(f"Every run is a fresh process: {reason}.")
+        self._points.clear()
+        self._fork = None
+
+    def _try(self, fork: Fork) -> None:
+        session = self._session
+        session.progress.activity(f"Trying a fork {fork.point.where}")
+        fresh = {run.fingerprint for run in session.report.tally.runs if run.start is None}
+        trial = Trial(conditions=session.first.conditions)
+        odd: list[Observation] = []
+        for _ in range(_TRIES):
+            run = session.engine.run_one(trial, replace(session.mode, fork=fork))
+            if run.fingerprint in fresh:
+                self._fork, self.odd_runs = fork, odd
+                return
+            odd.append(run)
+            if run.exit_code is None:
+                break
+        raise ForkRefused("forks from there give another result than fresh runs")
+
+
+def _why_never(session: Session) -> str | None:
+    check = session.request.check
+    if sys.platform != "linux":
+        return "forking a started Python is safe only on Linux"
+    if not direct_words(check.command) or session.first.results.source != SOURCE:
+        return "the check is not a direct call of pytest"
+    if check.compares_output:
+        return "output is compared, and a fork prints only its own part"
+    return None
