@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("support", "environments")
+
+from environments import cached_environment  # noqa: E402
+from support import Project, require  # noqa: E402
+
+from greenproof.workspaces.sandbox import sandbox_problem  # noqa: E402
+
+# The same examples in every run, and no limit that a busy machine could break.
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def pytest_environment():
+    return cached_environment("pytest", "pytest")
+
+
+@pytest.fixture(scope="session")
+def plugins_environment():
+    plugins = ("pytest-xdist", "pytest-rerunfailures", "pytest-randomly")
+    return cached_environment("plugins", "pytest", *plugins)
+
+
+@pytest.fixture(scope="session")
+def oldest_pytest_environment():
+    needs = ("attrs==23.2.0", "iniconfig==2.0.0", "packaging==24.0", "pluggy==1.0.0")
+    return cached_environment(
+        "oldest", "pytest==7.0.0", *needs, "py==1.11.0", "tomli==2.0.1", pinned=False
+    )
+
+
+@pytest.fixture
+def project(tmp_path, pytest_environment):
+    """An empty folder, which the first `commit` makes a repository."""
+    return Project(tmp_path.resolve(), pytest_environment)
+
+
+@pytest.fixture
+def sandbox():
+    require(not sandbox_problem(), f"there is no sandbox: {sandbox_problem()}")
+
+
+@pytest.fixture(params=["copy", "sandbox"])
+def isolation(request):
+    """Runs the test in each kind of workspace. Pass it to --isolation."""
+    if request.param == "sandbox":
+        request.getfixturevalue("sandbox")
+    return request.param

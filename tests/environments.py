@@ -1,0 +1,44 @@
+"""Python environments for the projects under check, apart from greenproof's own."""
+
+import fcntl
+import hashlib
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PINS = ROOT / "requirements-dev.txt"
+_CACHE = ROOT / ".venv" / "project-environments"
+
+
+def cached_environment(name, *requirements, pinned=True):
+    """A venv that holds only `requirements`, built once for all workers and later sessions."""
+    recipe = repr((sys.version, str(ROOT), requirements, PINS.read_text()))
+    folder = _CACHE / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+    _CACHE.mkdir(parents=True, exist_ok=True)
+    with (_CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            venv.create(folder, clear=True, symlinks=True)
+            pip_install(folder, *requirements, *(["--constraint", PINS] if pinned else []))
+            (folder / "ready").touch()
+    return folder
+
+
+def layered_environment(folder, base):
+    """An empty venv that sees the packages of `base`, for a test to install into."""
+    venv.create(folder, symlinks=True)
+    (site_packages(folder) / "base.pth").write_text(f"{site_packages(base)}\n")
+    return folder
+
+
+def site_packages(environment):
+    return Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+
+
+def pip_install(environment, *args):
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+    done = subprocess.run([*pip, "install", *args], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

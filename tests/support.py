@@ -1,0 +1,221 @@
+"""A throwaway project, and the greenproof command run on it as a user would run it."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import psutil
+import pytest
+
+PASSING_TEST = "def test_ok():\n    assert True\n"
+# No test should come near this. It turns a hang into a failure.
+PATIENCE = 180
+
+
+def require(available, reason):
+    """Skip on a user's machine. In CI, a skip would hide that nothing was tested."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def require_program(name):
+    require(shutil.which(name), f"{name} is not installed")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+
+
+@dataclass(repr=False)
+class Result:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    def __repr__(self):
+        return f"exit {self.exit_code}\n{self.stdout}\n{self.stderr}"
+
+    @cached_property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def ending(self):
+        return self.exit_code, self.json["halt_reason"]
+
+    @property
+    def probe(self):
+        return self.json["probe"]
+
+    @property
+    def findings(self):
+        return self.json["findings"]
+
+    @property
+    def gates(self):
+        return {gate["name"]: gate["status"] for gate in self.json["doctor"]["checks"]}
+
+    @property
+    def errors(self):
+        return "\n".join(self.json["errors"])
+
+    @property
+    def warnings(self):
+        return "\n".join(self.json["warnings"])
+
+    def assert_steadily_green(self):
+        """Exit 0 alone is too weak: a check that is red in every run gets it too."""
+        assert self.ending == (0, None), self
+        assert self.probe["passes"] == self.probe["runs"] > 0, self
+        assert self.findings == [], self
+
+
+class Project:
+    """A folder to check, with a home and a temp folder that no other test uses.
+
+    Runs may be reused while the tree is unchanged, so measure each tree only once.
+    """
+
+    def __init__(self, base, environment, name="project"):
+        self.root = base / name
+        # For what must outlive a workspace, such as counters.
+        self.outside = base / "outside"
+        self.temp = base / "tmp"
+        for folder in (self.root, self.outside, self.temp, base / "home"):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.program = [sys.executable, "-m", "greenproof"]
+        # Nothing else is inherited: the developer's variables must not decide a test.
+        self.env = {
+            "HOME": str(base / "home"),
+            "TMPDIR": str(self.temp),
+            "LANG": "C.UTF-8",
+            "GREENPROOF_DEBUG": "1",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CEILING_DIRECTORIES": str(base),
+            "GIT_AUTHOR_NAME": "Ada",
+            "GIT_AUTHOR_EMAIL": "ada@example.com",
+            "GIT_COMMITTER_NAME": "Ada",
+            "GIT_COMMITTER_EMAIL": "ada@example.com",
+        }
+        self.activate(environment)
+
+    def activate(self, environment):
+        self.env["PATH"] = f"{environment}/bin:{os.environ['PATH']}"
+
+    def write(self, files):
+        """Write `{path: text}`, dedented. A text that starts with `#!` is made executable."""
+        for name, text in files.items():
+            path, text = self.root / name, textwrap.dedent(text).lstrip("\n")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+            if text.startswith("#!"):
+                path.chmod(0o755)
+
+    def commit(self, files=None):
+        """Write `files`, commit everything, and return the commit's id."""
+        self.write(files or {})
+        if not (self.root / ".git").exists():
+            self.git("init", "-q", "--initial-branch=main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "A change")
+        return self.git("rev-parse", "HEAD")
+
+    def git(self, *args):
+        done = self.execute(["git", *args])
+        assert done.exit_code == 0, done
+        return done.stdout.strip()
+
+    def shell(self, command):
+        return self.execute(["/bin/sh", "-c", command])
+
+    def probe(self, *flags, **options):
+        return self.measure("probe-check", *flags, **options)
+
+    def doctor(self, *flags, **options):
+        return self.measure("doctor", *flags, **options)
+
+    def count(self, runs, *flags, **options):
+        """Counted runs alone, one at a time: the cheapest way to see how runs are compared."""
+        only = ("--only", "determinism", "--isolation", "copy", "--jobs", 1)
+        return self.doctor(*only, "--runs", runs, *flags, **options)
+
+    def measure(self, command, *flags, check=None, adversarial=False, as_json=True, **options):
+        own = ["--check", check] if check else []
+        own += [] if adversarial else ["--no-adversarial"]
+        own += ["--json"] if as_json else []
+        return self.greenproof(command, *own, *flags, **options)
+
+    def greenproof(self, *args, **options):
+        return self.execute([*self.program, *args], **options)
+
+    def execute(self, argv, **options):
+        with self.started(argv, **options) as process:
+            return finish(process)
+
+    @contextmanager
+    def started(self, argv, *, env=None, cwd=None, stdout=subprocess.PIPE):
+        with subprocess.Popen(
+            list(map(str, argv)),
+            cwd=cwd or self.root,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
+
+    def fails_every(self, nth):
+        """A shell command that fails on each `nth` call: a flake without luck. Use one job."""
+        calls = shlex.quote(str(self.outside / "calls"))
+        return f"echo >>{calls}; test $(($(wc -l <{calls}) % {nth})) -ne 0"
+
+    def write_counter(self):
+        """Give the project a module whose `counter.tick()` returns 1, 2, 3... across runs."""
+        source = f"""
+            def tick():
+                with open({str(self.outside / "ticks")!r}, "ab") as file:
+                    file.write(b".")
+                    return file.tell()
+            """
+        self.write({"counter.py": source})
+
+    def state(self):
+        """Every file of the user's, .git included, for showing that none was changed."""
+        return {
+            str(path.relative_to(self.root)): (path.lstat().st_mode, path.read_bytes())
+            for path in self.root.rglob("*")
+            if path.is_file() and ".greenproof" not in path.parts
+        }
+
+    def survivors(self):
+        """The command lines of living processes that descend from this project's commands."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.environ().get("HOME") == self.env["HOME"]:
+                    found.append(process.cmdline())
+        return found
+
+    def assert_nothing_left(self):
+        assert self.survivors() == []
+        assert list(self.temp.iterdir()) == []
+
+
+def finish(process):
+    stdout, stderr = process.communicate(timeout=PATIENCE)
+    return Result(process.returncode, stdout or "", stderr)
