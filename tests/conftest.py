@@ -21,7 +21,7 @@ settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session")
-def pytest_environment():
+def plain_environment():
     return cached_environment("pytest", "pytest")
 
 
@@ -32,7 +32,7 @@ def plugins_environment():
 
 
 @pytest.fixture(scope="session")
-def oldest_pytest_environment():
+def oldest_environment():
     needs = ("attrs==23.2.0", "iniconfig==2.0.0", "packaging==24.0", "pluggy==1.0.0")
     return cached_environment(
         "oldest", "pytest==7.0.0", *needs, "py==1.11.0", "tomli==2.0.1", pinned=False
@@ -40,9 +40,9 @@ def oldest_pytest_environment():
 
 
 @pytest.fixture
-def project(tmp_path, pytest_environment):
+def project(tmp_path, plain_environment):
     """An empty folder, which the first `commit` makes a repository."""
-    return Project(tmp_path.resolve(), pytest_environment)
+    return Project(tmp_path.resolve(), plain_environment)
 
 
 @pytest.fixture
