@@ -1,0 +1,108 @@
+"""The statistics, against SciPy and against simulated checks."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import beta, hypergeom
+
+from greenproof.rules import bounds
+from greenproof.rules.target import Target
+from greenproof.rules.wording import percent
+
+confidences = st.sampled_from([0.5, 0.9, 0.95, 0.99, 0.9999])
+
+
+def counts(most):
+    """Hits, and the runs that they were among."""
+    return st.integers(1, most).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
+
+
+@pytest.mark.parametrize(
+    ("flakes", "runs", "bound"),
+    [(0, 10, 0.258866), (0, 1428, 0.002096), (5, 100, 0.102254), (0, 0, 1), (7, 7, 1)],
+)
+def test_known_bounds(flakes, runs, bound):
+    assert bounds.upper_bound(flakes, runs, 0.95) == pytest.approx(bound, abs=1e-6)
+
+
+@given(counts(50) | counts(1_000_000), confidences)
+def test_the_bound_agrees_with_scipy(count, confidence):
+    flakes, runs = count
+    exact = beta.ppf(confidence, flakes + 1, runs - flakes) if flakes < runs else 1
+    assert bounds.upper_bound(flakes, runs, confidence) == pytest.approx(exact, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("rate", "confidence", "runs"),
+    [(0.5, 0.95, 10), (0.05, 0.95, 60), (0.0003, 0.95, 10_000), (0.00017, 0.99, 27_087)],
+)
+def test_known_run_counts(rate, confidence, runs):
+    assert bounds.runs_for(rate, confidence) == runs
+
+
+@given(st.floats(1e-6, 0.99), confidences)
+def test_the_planned_runs_reach_the_target_with_none_to_spare(rate, confidence):
+    runs = bounds.runs_for(rate, confidence)
+    assert bounds.upper_bound(0, runs, confidence) <= rate
+    if runs > max(10, math.ceil(3 / rate) + 1):
+        assert bounds.upper_bound(0, runs - 1, confidence) > rate
+
+
+@given(counts(300), counts(300))
+def test_fisher_agrees_with_scipy(treated, control):
+    exact = hypergeom.sf(
+        treated[0] - 1, treated[1] + control[1], treated[0] + control[0], treated[1]
+    )
+    assert bounds.fisher_p(*treated, *control) == pytest.approx(exact, rel=1e-8)
+
+
+@given(st.integers(1, 10_000), st.floats(1e-4, 0.99))
+def test_the_rate_for_a_loop_gives_back_its_risk(checks, risk):
+    assert bounds.loop_risk(bounds.rate_for_loop(checks, risk), checks) == pytest.approx(risk)
+
+
+@given(st.floats(1e-8, 1))
+def test_a_bound_is_never_shown_smaller_than_it_is(bound):
+    assert bound <= bounds.round_up(bound) <= bound * 1.0101
+    assert float(percent(bound).removesuffix("%")) / 100 >= bound * (1 - 1e-12)
+
+
+def simulated_bound(target, rate, jobs, chance):
+    """Count as the engine does: `jobs` runs are under way, and all that start also finish."""
+    started = finished = flakes = 0
+    while True:
+        while started - finished < jobs and target.wants_more(
+            started=started, flakes=flakes, out_of_time=False
+        ):
+            started += 1
+        if finished == started:
+            return bounds.upper_bound(flakes, finished, target.confidence)
+        finished += 1
+        flakes += chance.random() < rate
+
+
+class PlannedOnce(Target):
+    """Spares the simulation working out the same plan at every run."""
+
+    planned_runs = Target(max_flake_rate=0.05).planned_runs
+
+
+@pytest.mark.parametrize("jobs", [1, 8])
+@pytest.mark.parametrize("rate", [0.01, 0.055, 0.08, 0.15, 0.3, 0.45])
+@pytest.mark.parametrize(
+    "target", [PlannedOnce(max_flake_rate=0.05), Target(runs=30)], ids=["early stop", "fixed"]
+)
+def test_the_bound_is_under_the_true_rate_in_at_most_five_percent(target, rate, jobs):
+    chance, trials = random.Random(1), 1500
+    misses = sum(simulated_bound(target, rate, jobs, chance) < rate for _ in range(trials))
+    assert misses <= 0.05 * trials
+
+
+def test_only_the_default_target_gives_way_to_the_default_budget():
+    assert Target().wants_more(started=9, flakes=1, out_of_time=True)
+    assert not Target().wants_more(started=10, flakes=0, out_of_time=True)
+    assert Target(max_flake_rate=0.01).wants_more(started=10, flakes=0, out_of_time=True)
+    assert Target(runs=11).wants_more(started=10, flakes=5, out_of_time=True)
