@@ -74,7 +74,7 @@ def test_a_value_means_what_it_looks_like(load, line, key, value):
         ("check:\n\tcommand: a", "line 2"),
         ("check: pytest", "indented"),
         ("check: {command: ' '}", "empty"),
-        ("check:\n  command: ! grep -r TODO", "line 2: .* quote"),
+        ("check:\n  command: ! grep -r TODO", "line 2: .* in quotes"),
         ("check:\n  jobs: !!int many", "line 2"),
         ("check: {jobs: 0x_}", "check.jobs"),
         ("check: {timeout: 1:30}", "not a duration"),

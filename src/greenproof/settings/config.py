@@ -1,5 +1,6 @@
 """Reading greenproof.yml."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -58,14 +59,27 @@ for _tag in ("bool", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: str(node.value))
 
 
+def _whole_number(_: _Loader, node: yaml.Node) -> int | str:
+    """Decimal only: YAML would read 010 as 8, and 1:30 as 90."""
+    digits = str(node.value).replace("_", "")
+    return int(digits) if re.fullmatch(r"[0-9]{1,18}", digits) else str(node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
+
+
 def _check_shape(data: bytes) -> None:
     depth = 0
     for event in yaml.parse(data, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
+        mark: Any = event.start_mark
+        if getattr(event, "tag", None):
+            # YAML would drop the `!` of `! grep TODO`, and turn the check's verdict around.
+            problem = "a value that starts with `!` must be in quotes"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
         if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
             problem = f"aliases, and nesting deeper than {MAX_DEPTH}, are not read"
-            mark: Any = event.start_mark
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
