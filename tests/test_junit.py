@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support import PASSING_TEST
 
 from greenproof.frameworks.base import Site
-from greenproof.frameworks.junit import JUnit
+from greenproof.frameworks.junit import JUnit, read_report
+from greenproof.rules.observation import Results
 
 SAMPLE = (Path(__file__).parent / "samples/junit.xml").read_text(encoding="utf-8")
 OUTCOMES = {
@@ -78,16 +79,18 @@ def test_a_red_without_a_report_is_an_honest_red(project):
 @pytest.mark.parametrize(
     "content",
     [
-        SAMPLE,
+        SAMPLE.encode(),
         SAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
         SAMPLE.replace("UTF-8", "UTF-16").encode("utf-16"),
         SAMPLE.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
-        SAMPLE.replace("<testsuites", '<testsuites xmlns="urn:junit"'),
+        SAMPLE.replace("<testsuites", '<testsuites xmlns="urn:junit"').encode(),
     ],
     ids=["plain", "windows", "utf-16", "latin-1", "namespace"],
 )
 def test_cases_are_read_and_totals_ignored(tmp_path, content):
-    results = read(tmp_path, content)
+    results, path = Results(source="junit"), tmp_path / "report.xml"
+    path.write_bytes(content)
+    read_report(path, results)
     assert results.tests == OUTCOMES
     assert results.failures["Basket::removes"] == "expected 1 < 0"
     assert results.failures["Till::opens"] == "no drawer"

@@ -3,6 +3,7 @@
 import glob
 import os
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -15,6 +16,7 @@ from greenproof.rules.obstacles import NO_TESTS
 MAX_REPORT_BYTES = 128 << 20
 MAX_DEPTH = 100
 _MAX_FAILURE_TEXT = 1500
+_UNNAMED = "(unnamed)"
 
 # In order of precedence. The flaky and rerun elements are Surefire's and nextest's retries.
 _ELEMENTS = {
@@ -26,6 +28,15 @@ _ELEMENTS = {
     "rerunfailure": Outcome.RETRIED,
     "rerunerror": Outcome.RETRIED,
 }
+
+
+class Case(NamedTuple):
+    outcome: Outcome
+    failure: str = ""
+
+
+# By name, which several cases may share.
+Cases = dict[str, list[Case]]
 
 
 class BadReport(Exception):
@@ -55,16 +66,19 @@ class JUnit:
                 f"The check passed, but wrote no report at {self._pattern}.",
                 "Give --junit the path that the check writes, relative to the workdir.",
             )
+        cases: Cases = {}
         for path in written:
             try:
-                read_report(path, results)
+                _read_cases(path, cases)
             except BadReport as error:
-                results.tests.clear()
+                cases.clear()
                 results.obstacle = Obstacle(
                     f"The report {path.name} {error}.",
                     "Point --junit at JUnit XML, or leave it out to compare exit codes alone.",
                 )
                 break
+        for name, namesakes in cases.items():
+            _record(name, namesakes, results, green=exit_code == 0)
         if not results.tests and not results.obstacle and exit_code == 0:
             results.obstacle = NO_TESTS
         return results
@@ -83,11 +97,18 @@ class JUnit:
 
 
 def read_report(path: Path, results: Results) -> None:
-    """Add the report's test cases to `results`. Its totals are ignored: they are often wrong."""
+    """Add the test cases of one report to `results`."""
+    cases: Cases = {}
+    _read_cases(path, cases)
+    for name, namesakes in cases.items():
+        _record(name, namesakes, results, green=False)
+
+
+def _read_cases(path: Path, cases: Cases) -> None:
+    """The report's totals are ignored: they are often wrong."""
     if path.stat().st_size > MAX_REPORT_BYTES:
         raise BadReport(f"is larger than {MAX_REPORT_BYTES >> 20} MiB")
     parents: list[Element] = []
-    repeats: dict[str, int] = {}
     try:
         for event, element in iterparse(path, events=("start", "end")):
             if event == "start":
@@ -96,8 +117,11 @@ def read_report(path: Path, results: Results) -> None:
                 continue
             parents.pop()
             if _tag(element) == "testcase":
-                _add_case(element, parents[-1], results, repeats)
+                _add_case(_name(element, parents[-1]), element, cases)
                 element.clear()
+            elif _tag(element) == "testsuite" and {"error", "failure"} & set(map(_tag, element)):
+                # A suite's own set-up or teardown failed.
+                _add_case(element.get("name") or _UNNAMED, element, cases)
     except DefusedXmlException:
         raise BadReport("declares XML entities, which are refused") from None
     except (ParseError, ValueError, LookupError) as error:
@@ -115,15 +139,34 @@ def _check_nesting(element: Element, parents: list[Element]) -> None:
         raise BadReport(f"is nested deeper than {MAX_DEPTH} levels")
 
 
-def _add_case(case: Element, suite: Element, results: Results, repeats: dict[str, int]) -> None:
-    owner = case.get("classname") or suite.get("name")
-    name = test = "::".join(filter(None, (owner, case.get("name")))) or "(unnamed)"
-    while test in results.tests:
-        repeats[name] = repeats.get(name, 1) + 1
-        test = f"{name} ({repeats[name]})"
-    children = {_tag(child): child for child in case}
+def _add_case(name: str, element: Element, cases: Cases) -> None:
+    children = {_tag(child): child for child in element}
     tag = next((tag for tag in _ELEMENTS if tag in children), None)
-    results.tests[test] = _ELEMENTS[tag] if tag else Outcome.PASSED
+    case = Case(_ELEMENTS[tag] if tag else Outcome.PASSED)
     if tag and tag != "skipped":
         said = children[tag].get("message") or "".join(children[tag].itertext())
-        results.failures[test] = said.strip()[:_MAX_FAILURE_TEXT]
+        case = Case(case.outcome, said.strip()[:_MAX_FAILURE_TEXT])
+    elif element.get("status") == "notrun":
+        case = Case(Outcome.SKIPPED)
+    cases.setdefault(name, []).append(case)
+
+
+def _name(case: Element, suite: Element) -> str:
+    owner = case.get("classname") or suite.get("name")
+    return "::".join(filter(None, (owner, case.get("name")))) or _UNNAMED
+
+
+def _record(name: str, namesakes: list[Case], results: Results, *, green: bool) -> None:
+    failed = next((case for case in namesakes if case.outcome.is_red), None)
+    if green and failed and namesakes[-1].outcome is Outcome.PASSED:
+        # Gradle and gotestsum write each attempt as a case of its own.
+        namesakes = [Case(Outcome.RETRIED, failed.failure)]
+    test, number = name, 1
+    # Sorted, since nothing tells namesakes apart but the order in which they happened to finish.
+    for case in sorted(namesakes):
+        while test in results.tests:
+            number += 1
+            test = f"{name} ({number})"
+        results.tests[test] = case.outcome
+        if case.failure:
+            results.failures[test] = case.failure
