@@ -12,6 +12,8 @@ from greenproof.rules.normalise import normalise
         (b"ok  shop  0.003s", b"ok  shop  1.2s"),
         (b"Time: 980 ms", b"Time: 1.2 s"),
         (b"--- PASS: TestSlow (59.1s)", b"--- PASS: TestSlow (1m2.5s)"),
+        (b"assert <A at 0x7f9eb...", b"assert <A at 0x7f602..."),
+        (b"<shop.Bas...9eb694d460>", b"<shop.Bas...60201a5450>"),
         (b"<A at 0x7f3a2c001d90>", b"<A at 0x55d0c0ffee00>"),
         (b"2031-05-02T10:00:00Z up", b"2031-05-03T11:22:33.5+01:00 up"),
         (b"wrote /tmp/a1/b, done", b"wrote /tmp/zz/c, done"),
