@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import cache, partial
 
 import pytest
 from hypothesis import given
@@ -70,35 +71,54 @@ def test_a_bound_is_never_shown_smaller_than_it_is(bound):
     assert float(percent(bound).removesuffix("%")) / 100 >= bound * (1 - 1e-12)
 
 
-def simulated_bound(target, rate, jobs, chance):
-    """Count as the engine does: `jobs` runs are under way, and all that start also finish."""
-    started = finished = flakes = 0
-    while True:
-        while started - finished < jobs and target.wants_more(
-            started=started, flakes=flakes, out_of_time=False
-        ):
+class Counting:
+    """Counts as the engine does: `jobs` runs are under way, and all that start also finish."""
+
+    def __init__(self, target, jobs):
+        self.wants_more = cache(partial(target.wants_more, out_of_time=False))
+        self.bound = cache(partial(bounds.upper_bound, confidence=target.confidence))
+        self._jobs = jobs
+
+    def fill_lanes(self, started, finished, flakes):
+        while started - finished < self._jobs and self.wants_more(started=started, flakes=flakes):
             started += 1
-        if finished == started:
-            return bounds.upper_bound(flakes, finished, target.confidence)
-        finished += 1
-        flakes += chance.random() < rate
+        return started
+
+    def simulated_bound(self, rate, chance):
+        started = finished = flakes = 0
+        while (started := self.fill_lanes(started, finished, flakes)) > finished:
+            finished += 1
+            flakes += chance.random() < rate
+        return self.bound(flakes, finished)
+
+    def chance_of_a_low_bound(self, rate):
+        @cache
+        def onwards(started, finished, flakes):
+            started = self.fill_lanes(started, finished, flakes)
+            if started == finished:
+                return self.bound(flakes, finished) < rate
+            flaked, agreed = (onwards(started, finished + 1, flakes + more) for more in (1, 0))
+            return rate * flaked + (1 - rate) * agreed
+
+        return onwards(0, 0, 0)
 
 
-class PlannedOnce(Target):
-    """Spares the simulation working out the same plan at every run."""
+@pytest.fixture(params=[(None, 1), (None, 8), (30, 2)], ids=["early stop", "8 jobs", "fixed"])
+def counting(request):
+    runs, jobs = request.param
+    return Counting(Target(max_flake_rate=0.02, runs=runs), jobs)
 
-    planned_runs = Target(max_flake_rate=0.05).planned_runs
+
+def test_a_simulated_bound_is_under_the_true_rate_in_at_most_five_percent(counting):
+    chance = random.Random(1)
+    rates = [10 ** chance.uniform(-2, -0.2) for _ in range(10_000)]
+    low = sum(counting.simulated_bound(rate, chance) < rate for rate in rates)
+    assert 0 < low <= 0.05 * len(rates)
 
 
-@pytest.mark.parametrize("jobs", [1, 8])
-@pytest.mark.parametrize("rate", [0.01, 0.055, 0.08, 0.15, 0.3, 0.45])
-@pytest.mark.parametrize(
-    "target", [PlannedOnce(max_flake_rate=0.05), Target(runs=30)], ids=["early stop", "fixed"]
-)
-def test_the_bound_is_under_the_true_rate_in_at_most_five_percent(target, rate, jobs):
-    chance, trials = random.Random(1), 1500
-    misses = sum(simulated_bound(target, rate, jobs, chance) < rate for _ in range(trials))
-    assert misses <= 0.05 * trials
+def test_at_no_rate_is_a_low_bound_likelier_than_five_percent(counting):
+    # Worked out exactly: near 5%, a simulation's own noise would decide.
+    assert max(counting.chance_of_a_low_bound(n / 200) for n in range(1, 200)) <= 0.05
 
 
 def test_only_the_default_target_gives_way_to_the_default_budget():

@@ -101,3 +101,10 @@ def test_a_machine_that_refuses_the_sandbox(project, asked, ending):
     result = project.probe("--runs", 2, "--isolation", asked, check="true", env=env)
     assert result.ending == ending, result
     assert result.json["isolation"] == "copy"
+
+
+def test_one_crash_outside_the_sandbox_is_not_blamed_on_the_copy(project, sandbox):
+    # A plan of one run leaves a single try to start, as a check that takes minutes does.
+    seen = project.outside / "seen"
+    result = project.probe("--runs", 1, check=f"test -e {seen} || {{ touch {seen}; kill $$; }}")
+    assert result.ending in [(14, "check_flaky"), (40, "execution_failure")], result

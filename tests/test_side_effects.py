@@ -79,3 +79,10 @@ def test_a_folder_that_the_check_makes_anew_is_still_restored(project, isolation
         "--only", "determinism", "--runs", 10, "--isolation", isolation, check=check
     )
     result.assert_steadily_green()
+
+
+def test_a_leftover_among_the_installed_packages(project, isolation):
+    project.write({"node_modules/dependency/index.js": ""})
+    result = project.probe("--runs", 3, "--isolation", isolation, check="mkdir node_modules/.cache")
+    assert result.ending == (14, "check_has_side_effects"), result
+    assert result.findings[0]["culprits"] == ["node_modules/.cache"]
