@@ -35,7 +35,8 @@ def load_config(path: Path) -> Config:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(
             f"{path}, line {line}: {error.problem}.",
-            "Correct the YAML: indent with spaces, and quote a value that holds `: `.",
+            "Correct the YAML: use plain spaces (no tabs or non-breaking spaces), "
+            "and quote a value that holds `: `.",
         ) from None
     except ValidationError as error:
         raise _explain(path, error.errors()[0]) from None
