@@ -1,6 +1,7 @@
 """A check that gives no verdict is an execution failure, never a steady red."""
 
 import pytest
+from environments import layered_environment
 from support import PASSING_TEST, require_program
 
 
@@ -30,6 +31,11 @@ def assert_cannot_run(result, words):
 def test_a_check_that_cannot_run(project, check, words):
     project.write({"plain.txt": "text"})
     assert_cannot_run(project.count(1, check=check), words)
+
+
+def test_a_mistyped_module_for_a_python_whose_path_has_spaces(project, plain_environment):
+    project.activate(layered_environment(project.outside / "my venv", plain_environment))
+    assert_cannot_run(project.count(1, check="python -m pytset"), "not found")
 
 
 def test_a_mistyped_command_in_either_workspace(project, isolation):

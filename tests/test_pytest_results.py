@@ -68,7 +68,7 @@ def test_a_flake_behind_a_steady_failure(project, check):
     [
         "test:\n\tPYTHONPATH=. pytest\n",
         "export PYTHONPATH := .\ntest:\n\tpython -m pytest\n",
-        "test:\n\tPYTHONPATH=. {environment}/bin/python -m pytest\n",
+        "test:\n\tPYTHONPATH=. '{environment}/bin/python' -m pytest\n",
     ],
     ids=["in the recipe", "exported", "with the path of python"],
 )

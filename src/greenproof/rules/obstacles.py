@@ -20,7 +20,7 @@ _BY_EXIT_CODE = {
 # Launchers turn "not found" into an ordinary exit code, so only their words tell.
 _RED_OUTPUT = (
     (re.compile(r"^g?make(\[\d+\])?: \*\*\* .*Error 12[67]$", re.M), _NOT_FOUND),
-    (re.compile(r"^\S*python[\d.]*: (No module named|can't open file)", re.M), _NOT_FOUND),
+    (re.compile(r"^(/.*/|\S*)python[\d.]*: (No module named|can't open file)", re.M), _NOT_FOUND),
     (re.compile(r"^error: (Failed to spawn|no such command): ", re.M), _NOT_FOUND),
     (re.compile(r"^g?make: \*\*\* No (rule to make target '[^']*'\.|targets)", re.M), _BAD_USAGE),
     (re.compile(r"^npm (ERR!|error) (Missing script|code ENOENT)", re.M), _BAD_USAGE),
