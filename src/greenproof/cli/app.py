@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from greenproof import __version__
-from greenproof.cli import doctor, evidence, probe_check
+from greenproof.cli import doctor, evidence, probe_check, rerun
 from greenproof.cli.ending import Ending, stopped_by
 from greenproof.cli.flags import from_dataclasses
 from greenproof.engine.interrupts import Interrupts
@@ -18,6 +18,7 @@ from greenproof.rules.halts import Interrupted, UsageError
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("doctor")(from_dataclasses(doctor.doctor))
 app.command("probe-check")(from_dataclasses(probe_check.probe_check))
+app.command("rerun")(from_dataclasses(rerun.rerun_check))
 app.add_typer(evidence.app, name="evidence")
 
 

@@ -23,5 +23,7 @@ def doctor(
 ) -> Ending:
     """Say whether a loop or a merge may stop on the check, gate by gate."""
     gates = frozenset(map(Gate, only or Gate))
-    request = replace(build_request(check, probe), gates=gates, strict=strict)
+    request = build_request(check, probe)
+    dimensions = frozenset(dimension for dimension in request.dimensions if dimension.gate in gates)
+    request = replace(request, gates=gates, dimensions=dimensions, strict=strict)
     return plan(request) if probe.plan else measure(request, context.obj, gates=True)

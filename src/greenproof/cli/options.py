@@ -12,7 +12,7 @@ from greenproof.cli.flags import one_of, option, whole_number
 from greenproof.engine.scheduler import MAX_JOBS
 from greenproof.rules.bounds import rate_for_loop, runs_for
 from greenproof.rules.check import DEFAULT_PARTS, Check
-from greenproof.rules.findings import Dimension, Gate
+from greenproof.rules.findings import VARIED, Dimension, Gate
 from greenproof.rules.halts import UsageError
 from greenproof.rules.request import Isolation, Request
 from greenproof.rules.target import Target
@@ -75,6 +75,10 @@ class ProbeFlags:
     warm: Annotated[bool, option("--warm", "Fork runs from a started pytest.")] = False
     fresh: Annotated[bool, option("--fresh", "Reuse no clean run of an earlier call.")] = False
     no_adversarial: Annotated[bool, option("--no-adversarial", "Do not perturb the check.")] = False
+    dimension: Annotated[
+        list[str] | None,
+        option("--dimension", "Perturb only this; repeatable.", "NAME", one_of(VARIED)),
+    ] = None
     waive: Annotated[
         list[str] | None,
         option("--waive", "Only warn of this gate or cause.", "NAME", one_of([*Gate, *Dimension])),
@@ -109,6 +113,7 @@ def build_request(flags: CheckFlags, probe: ProbeFlags) -> Request:
         isolation=Isolation(flags.isolation or config.isolation),
         jobs=flags.jobs or config.jobs,
         time_budget=probe.time_budget or config.time_budget,
+        dimensions=_dimensions(probe, config),
         warm=probe.warm,
         fresh=probe.fresh,
         waived=frozenset(probe.waive or ()),
@@ -131,6 +136,14 @@ def _command(flags: CheckFlags, config: Defaults, *, required: bool) -> str:
             "or set check.command in greenproof.yml.",
         )
     return command or ""
+
+
+def _dimensions(flags: ProbeFlags, config: Defaults) -> frozenset[Dimension]:
+    if flags.no_adversarial and flags.dimension:
+        raise UsageError("--no-adversarial and --dimension contradict each other.", "Drop one.")
+    if flags.no_adversarial:
+        return frozenset()
+    return frozenset(map(Dimension, flags.dimension or config.dimensions))
 
 
 def _target(flags: ProbeFlags, config: Defaults) -> Target:

@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from greenproof.engine.clock import Shim
 from greenproof.engine.guest_kit import GuestKit
 from greenproof.rules.check import Check
 
@@ -18,4 +19,5 @@ class Context:
     scratch: Path
     kit: GuestKit
     timeout: float
+    shim: Shim | None = None
     cancel: threading.Event = field(default_factory=threading.Event)

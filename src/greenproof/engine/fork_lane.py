@@ -10,6 +10,7 @@ from greenproof.engine.output import Output
 from greenproof.engine.sharing import SharingWatch
 from greenproof.engine.trial import Fork, Mode, Trial
 from greenproof.guest.plan import EVENTS_FILE
+from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.observation import Observation
 
 
@@ -22,10 +23,12 @@ class ForkLane(Lane):
 
     def run(self, trial: Trial, mode: Mode) -> Observation:
         assert mode.fork and not trial.reuse and not trial.watch
-        settled = (mode.fork, trial.start, replace(trial.conditions, seed=0))
+        # The server collects every test, and each fork picks its own.
+        order = None if trial.conditions.order is None else AS_COLLECTED
+        settled = (mode.fork, trial.start, replace(trial.conditions, seed=0, order=order))
         try:
             if settled != self._settled:
-                self._start(trial, mode.fork)
+                self._start(Trial(conditions=replace(trial.conditions, order=order)), mode.fork)
                 self._settled = settled
             observation = super().run(trial, mode)
         except BaseException:

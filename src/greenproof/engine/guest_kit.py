@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from greenproof import guest
+from greenproof.engine.clock import lend_time_machine
 from greenproof.frameworks.pytest import direct_words
 
 _SHIMMED = ("pytest", "py.test", "python", "python3")
@@ -30,6 +31,8 @@ class GuestKit:
         (package / "sitecustomize.py").rename(self._library / "sitecustomize.py")
         # The check may be forbidden to write bytecode, and would compile this in every run.
         compileall.compile_dir(self._library, quiet=2)
+        self.lent_packages = folder / "lent"
+        lend_time_machine(self.lent_packages)
         self._shims.mkdir()
         for name in filter(shutil.which, _SHIMMED):
             (self._shims / name).write_text(self._shim(name))

@@ -36,10 +36,10 @@ class Lane:
         if not trial.reuse:
             return self._observe(trial)
         self._observe(trial)
-        if trial.reuse.keep is not None:
-            self.workspace.reset(trial.reuse.keep)
         if trial.reuse.reset:
             self.run_helper("--reset", trial.reuse.reset)
+        if trial.reuse.keep is not None:
+            self.workspace.reset(trial.reuse.keep)
         return self._observe(trial, tuple(self.workspace.leftovers()))
 
     def run_helper(self, flag: str, command: str) -> None:
@@ -88,7 +88,8 @@ class Lane:
         self, trial: Trial, output: Output, watch: SharingWatch | None
     ) -> tuple[int | None, int]:
         """Returns the exit code, or None after a time-out, and the number of strays."""
-        return self._spawn(self._steering.launch(trial), output, self._context.timeout, watch)
+        timeout = trial.timeout or self._context.timeout
+        return self._spawn(self._steering.launch(trial), output, timeout, watch)
 
     def _spawn(
         self, launch: Launch, output: Output, timeout: float, watch: SharingWatch | None = None

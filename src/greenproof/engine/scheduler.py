@@ -4,13 +4,16 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from greenproof.engine.clock import Shim
 from greenproof.engine.context import FIRST_TIMEOUT, Context
+from greenproof.engine.crowding import busy_cpus, run_together
 from greenproof.engine.fork_lane import ForkLane
 from greenproof.engine.guest_kit import GuestKit
 from greenproof.engine.lane import Lane
@@ -71,6 +74,10 @@ class Engine:
     def expect(self, seconds: float) -> None:
         """Derive the time-out from how long a run takes, unless the user has set one."""
         self._context.timeout = self._context.check.timeout or max(60, 10 * seconds)
+
+    def use_shim(self, shim: Shim) -> None:
+        """Choose what shifts the clock of trials that ask for it."""
+        self._context.shim = shim
 
     def set_up(self, command: str) -> None:
         """Run `command` in a copy, and make every later workspace from the result."""
@@ -133,12 +140,24 @@ class Engine:
                 continue
 
     def _attempt(self, trial: Trial, mode: Mode) -> Result:
+        with ExitStack() as stack:
+            lane = stack.enter_context(self._borrow_lane(mode))
+            if trial.conditions.load:
+                stack.enter_context(busy_cpus(usable_cpus()))
+            if not trial.conditions.copies:
+                return trial, lane.run(trial, mode)
+            lanes = (lane, stack.enter_context(self._borrow_lane(mode)))
+            common = self._context.scratch / str(next(self._lane_numbers))
+            return trial, run_together(trial, lanes, common)
+
+    @contextmanager
+    def _borrow_lane(self, mode: Mode) -> Iterator[Lane]:
         with self._lock:
             idle = self._idle.setdefault((mode.sandboxed, bool(mode.fork)), [])
             lane = idle.pop() if idle else None
         lane = lane or self._new_lane(mode)
         try:
-            return trial, lane.run(trial, mode)
+            yield lane
         finally:
             idle.append(lane)
 

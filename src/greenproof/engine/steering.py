@@ -1,12 +1,32 @@
 """Turning a trial into what the check is started with: a command, variables, and a plan file."""
 
 import marshal
+import os
+import time
+from dataclasses import replace
 from pathlib import Path
 
+from greenproof.engine.clock import Shim, faketime_variables
 from greenproof.engine.context import Context
 from greenproof.engine.trial import Fork, Trial
 from greenproof.guest import plan
+from greenproof.rules.conditions import Conditions
 from greenproof.workspaces.base import Launch, Workspace
+
+
+def variables(conditions: Conditions) -> dict[str, str]:
+    """The conditions that are plain environment variables, the seed apart."""
+    env = {}
+    if conditions.hash_seed is not None:
+        env["PYTHONHASHSEED"] = str(conditions.hash_seed)
+    if conditions.timezone:
+        env["TZ"] = conditions.timezone
+    if conditions.locale:
+        env["LC_ALL"] = env["LANG"] = conditions.locale
+    if conditions.locale == "C":
+        # Or Python would take UTF-8 all the same, which it does not on Windows or in Latin-1.
+        env["PYTHONUTF8"] = "0"
+    return env
 
 
 class Steering:
@@ -20,12 +40,21 @@ class Steering:
             "root": f"{root}/",
             "origins": tuple(f"{origin}/" for origin in template.origins if origin != root),
             "lent": tuple(f"{real}/" for real in template.lent.values()),
+            "lent_packages": str(context.kit.lent_packages),
         }
 
     def write_plan(self, trial: Trial, fork: Fork | None = None, control: int = -1) -> None:
+        conditions, now = trial.conditions, time.time()
+        in_guest = conditions.clock and self._context.shim is Shim.TIME_MACHINE
         instructions = {
             **self._places,
-            "seed": trial.conditions.seed,
+            "seed": conditions.seed,
+            "order": conditions.order,
+            "twice": conditions.twice,
+            "xdist": conditions.xdist,
+            "step_file": trial.common and str(trial.common / "steps"),
+            "clock_offset": conditions.clock - now if conditions.clock and in_guest else None,
+            "real_start": now,
             "watch": trial.watch,
             "fork": fork and fork.point.value,
             "preload": fork.preload if fork else (),
@@ -38,12 +67,15 @@ class Steering:
 
     def launch(self, trial: Trial, fork: Fork | None = None, control: int = -1) -> Launch:
         self.write_plan(trial, fork, control)
-        conditions = trial.conditions
-        command, env = self._context.kit.equip(self._context.check.command, self._context.env)
-        env["GREENPROOF_SEED"] = str(conditions.seed)
-        if conditions.hash_seed is not None:
-            env["PYTHONHASHSEED"] = str(conditions.hash_seed)
-        return self.bare_launch(command, env)
+        context, conditions = self._context, trial.conditions
+        command, env = context.kit.equip(trial.command or context.check.command, context.env)
+        env |= variables(conditions) | {"GREENPROOF_SEED": str(conditions.seed)}
+        if conditions.clock and context.shim is Shim.FAKETIME:
+            env |= faketime_variables(conditions.clock - time.time(), env)
+        launch = self.bare_launch(command, env)
+        if trial.common:
+            return replace(launch, env=launch.env | {"TMPDIR": os.fspath(trial.common / "t")})
+        return launch
 
     def bare_launch(self, command: str, env: dict[str, str]) -> Launch:
         return self._workspace.launch(command, {**env, plan.RUN_VARIABLE: str(self._folder)})

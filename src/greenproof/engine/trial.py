@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from greenproof.rules.conditions import Conditions
 
@@ -23,6 +24,11 @@ class Trial:
     watch: bool = False
     # Forks with the same number may come from the same started process.
     start: int | None = None
+    # In place of the check's own.
+    command: str | None = None
+    timeout: float | None = None
+    # Set by the engine for copies that run together: the folder that they have in common.
+    common: Path | None = None
 
 
 class ForkPoint(StrEnum):

@@ -9,7 +9,7 @@ from typing import Any
 from greenproof.frameworks.base import Site
 from greenproof.guest.plan import EVENTS_FILE
 from greenproof.rules.halts import Failure, Reason
-from greenproof.rules.observation import Obstacle, Outcome, Results
+from greenproof.rules.observation import Obstacle, Outcome, Results, Suite
 from greenproof.rules.obstacles import NO_TESTS
 
 SOURCE = "pytest"
@@ -17,6 +17,7 @@ _USAGE_ERROR, _NOTHING_COLLECTED = 4, 5
 _DIRECT = re.compile(
     r"(\w+=\S* )*(\S*/)?(pytest|py\.test|(python|pypy)[\d.]* (-[^mc]\S* |[a-z:]\S* )*-m pytest) "
 )
+_LAUNCHER = re.compile(r"""\s*((\w+=\S*\s+)*.*?py\.?test['"]?)(\s|$)""")
 
 
 def direct_words(command: str) -> list[str] | None:
@@ -33,17 +34,27 @@ def direct_words(command: str) -> list[str] | None:
     return words if _DIRECT.match(squeezed) else None
 
 
+def split_direct(command: str) -> tuple[str, list[str]] | None:
+    """A direct call of pytest, as the shell text that starts pytest and the words after it."""
+    found = direct_words(command) and _LAUNCHER.match(command)
+    return (found[1], shlex.split(command[found.end() :])) if found else None
+
+
 class Pytest:
     def before_run(self, site: Site) -> None:
         (site.run_folder / EVENTS_FILE).unlink(missing_ok=True)
 
     def results(self, site: Site, exit_code: int | None) -> Results | None:
         results = Results(source=SOURCE)
-        started = False
+        started, sessions = False, 0
         status = None
         for kind, *fields in _events(site):
             started = True
-            if kind == "start":
+            if kind == "session":
+                sessions += 1
+            elif kind == "suite":
+                results.suite = _suite(fields[0])
+            elif kind == "start":
                 results.tests.setdefault(fields[0], Outcome.UNFINISHED)
             elif kind == "test":
                 _record(results, fields[0], Outcome(fields[1]), fields[2], exit_code == 0)
@@ -56,9 +67,16 @@ class Pytest:
                     f"The check loaded {fields[0]} from your own folder, not from the snapshot.",
                     "Remove the absolute path that leads there, or use --isolation sandbox.",
                 )
+        if sessions > 1:
+            results.suite = None
         if not results.tests or status == exit_code == _NOTHING_COLLECTED:
             results.obstacle = _why_no_tests(exit_code if status is None else status)
         return results if started else None
+
+
+def _suite(facts: dict[str, Any]) -> Suite:
+    tests, arguments = tuple(facts.pop("tests")), tuple(facts.pop("arguments"))
+    return Suite(tests=tests, arguments=arguments, ordered=frozenset(facts.pop("ordered")), **facts)
 
 
 def _events(site: Site) -> Iterator[list[Any]]:

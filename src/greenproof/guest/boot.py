@@ -21,6 +21,10 @@ def start() -> None:
     if plan.current["fork"]:
         # Registered first, so it runs after every handler of the check's.
         atexit.register(_skip_teardown)
+    if plan.current["clock_offset"] is not None:
+        from . import clock
+
+        clock.shift()
     chance.note_untouched_state()
     imports.after_import("_pytest.config", _on_pytest)
 

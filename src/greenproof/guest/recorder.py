@@ -40,6 +40,7 @@ class Recorder:
         self._failure = ""
         self._failed_attempt: tuple[pytest.Item, str] | None = None
         self._retrying = False
+        self._subtests = 0
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -53,7 +54,7 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._outcome, self._failure = "passed", ""
+        self._outcome, self._failure, self._subtests = "passed", "", 0
         if not self._relays:
             self._events.emit("start", self._events.portable(nodeid))
 
@@ -72,6 +73,12 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome = _outcome(report)
+        if hasattr(report, "context") and not self._relays:
+            self._subtests += 1
+            # On its own as well, or a steadily failing subtest would hide a flaky one.
+            if report.failed:
+                name = f"{report.nodeid}[subtest {self._subtests}]"
+                self._emit_test(name, outcome, _why(report))
         if _RANK[outcome] > _RANK[self._outcome]:
             self._outcome = outcome
             self._failure = _why(report) if outcome in ("failed", "error") else ""

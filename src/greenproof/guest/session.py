@@ -29,6 +29,16 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
         early_config.pluginmanager.register(forking.Forking())
         forking.before_conftests()
+    if plan.current["order"] is not None or any(
+        map(plan.current.get, ("twice", "xdist", "step_file"))
+    ):
+        from .arranging import Arranging
+
+        early_config.pluginmanager.register(Arranging())
+    if plan.current["watch"]:
+        from .describing import Describing
+
+        early_config.pluginmanager.register(Describing())
     outcome = yield
     conftest = outcome.excinfo and getattr(outcome.excinfo[1], "path", None)
     if conftest:
@@ -58,6 +68,8 @@ def pytest_configure(config: pytest.Config) -> None:
         chance.seed(plan.current["seed"] + 1 + int(worker["workerid"].removeprefix("gw")))
     elif config.stash.get(_OWNED, False):
         config.pluginmanager.register(_Controller())
+        if getattr(config.option, "randomly_seed", None) == "default":
+            config.option.randomly_seed = plan.current["seed"]
     else:
         return
     config.pluginmanager.register(Recorder(config))

@@ -1,13 +1,23 @@
 """The verdict in one sentence, and what to do next."""
 
 from greenproof.rules.bounds import loop_risk, rate_for_loop, runs_for
-from greenproof.rules.findings import Gate
+from greenproof.rules.findings import VARIED, Dimension, Gate
 from greenproof.rules.halts import Reason
-from greenproof.rules.report import Report, Status
+from greenproof.rules.report import Held, Report, Status
 from greenproof.rules.wording import listing, percent, plural
 
 LOOP_CHECKS = 60
 LOOP_RISK = 0.01
+_DEPENDS_ON = {
+    Dimension.TEST_ORDER: "the order of its tests",
+    Dimension.RANDOM_SEED: "the random seed",
+    Dimension.HASH_SEED: "the hash seed",
+    Dimension.CPU_LOAD: "how busy the machine is",
+    Dimension.PARALLELISM: "what runs beside it",
+    Dimension.CLOCK: "the date and time",
+    Dimension.TIMEZONE: "the timezone",
+    Dimension.LOCALE: "the locale",
+}
 
 
 def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
@@ -35,13 +45,20 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
     if reason is Reason.CHECK_HAS_SIDE_EFFECTS:
         return "Not trusted", "bold red", "a run of the check changes the result of the next."
     if reason:
-        return "Not trusted", "bold red", f"the check is flaky: {disagreed}."
+        return "Not trusted", "bold red", _fault(report, disagreed)
 
     asides = [
         f"{word}: {gates}"
         for word, status in (("waived", Status.WAIVED), ("not measured", Status.SKIPPED))
         if (gates := _gates(report, status))
     ]
+    unvaried = [d for d in VARIED if report.dimension(d)[0] in (Held.NOT_APPLIED, Held.NOT_REACHED)]
+    if unvaried:
+        asides.append(
+            f"not varied: {listing(unvaried, 9)}"
+            if len(unvaried) < len(VARIED)
+            else "not perturbed"
+        )
     aside = f" ({'; '.join(asides)})" if asides else ""
     if Gate.DETERMINISM not in report.request.gates:
         return "No fault found", "bold", f"the flake rate was not asked for{aside}."
@@ -51,6 +68,14 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
     style = "bold green" if tally.passes else "bold yellow"
     rate = "flake rate" if tally.starts()[1] == len(tally) else "flake rate after start-up"
     return label, style, f"{runs} agreed, so the {rate} is at most {_bound(report)}{aside}."
+
+
+def _fault(report: Report, disagreed: str) -> str:
+    named = dict.fromkeys(f.dimension for f in report.errors if f.dimension in _DEPENDS_ON)
+    depends = f"result depends on {listing([_DEPENDS_ON[name] for name in named], len(named))}"
+    if not report.tally.flakes:
+        return f"the check's {depends}."
+    return f"the check is flaky: {disagreed}{f', and its {depends}' if named else ''}."
 
 
 def start_up_caveat(report: Report) -> str | None:

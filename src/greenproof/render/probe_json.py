@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from greenproof.rules.findings import Gate
+from greenproof.rules.findings import VARIED, Gate
 from greenproof.rules.report import Report
 
 
@@ -26,6 +26,8 @@ def probe_keys(report: Report, *, complete: bool) -> dict[str, object]:
         "warm_flake_bound": report.bound if report.request.warm else None,
         "fork_point": report.fork_point,
         "broken_dimension": errors[0].dimension if errors else None,
+        "dimensions": {name: report.dimension(name)[0] for name in VARIED},
+        "dimension_details": {name: report.dimension(name)[1] for name in VARIED},
         "findings": [asdict(finding) for finding in report.ranked_findings()],
         "waived": sorted(report.request.waived),
         "probe": {

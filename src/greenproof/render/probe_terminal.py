@@ -6,10 +6,10 @@ import sys
 from greenproof.render.console import Page
 from greenproof.render.headline import headline, meaning, next_step, start_up_caveat
 from greenproof.render.strip import strip
-from greenproof.rules.findings import Finding, Gate, Severity
+from greenproof.rules.findings import VARIED, Finding, Gate, Severity
 from greenproof.rules.observation import Outcome
-from greenproof.rules.report import Report, Status
-from greenproof.rules.wording import duration
+from greenproof.rules.report import Held, Report, Status
+from greenproof.rules.wording import duration, listing, plural
 
 _FINDINGS_SHOWN = 10
 _STATUS_STYLES = {
@@ -17,6 +17,12 @@ _STATUS_STYLES = {
     Status.FAIL: "bold red",
     Status.SKIPPED: "dim",
     Status.WAIVED: "yellow",
+}
+_HELD_STYLES = {
+    Held.BROKE: "bold red",
+    Held.HELD: "green",
+    Held.NOT_APPLIED: "yellow",
+    Held.NOT_REACHED: "yellow",
 }
 
 
@@ -32,12 +38,15 @@ def print_report(report: Report, *, gates: bool, interrupted: bool) -> None:
     if gates and not interrupted:
         _print_gates(page, report)
 
-    findings = report.ranked_findings()
-    for finding in findings[:_FINDINGS_SHOWN]:
-        _print_finding(page, report, finding)
-    if len(findings) > _FINDINGS_SHOWN:
+    if report.request.dimensions and not interrupted:
+        _print_dimensions(page, report)
+
+    groups = _by_cause(report.ranked_findings())
+    for group in groups[:_FINDINGS_SHOWN]:
+        _print_finding(page, report, group[0], [finding.test or "" for finding in group[1:]])
+    if hidden := sum(map(len, groups[_FINDINGS_SHOWN:])):
         page.line()
-        page.line(f"And {len(findings) - _FINDINGS_SHOWN:,} more findings, which --json lists.")
+        page.line(f"And {plural(hidden, 'more finding')}, which --json lists.")
 
     if report.warnings:
         page.line()
@@ -58,7 +67,34 @@ def _print_gates(page: Page, report: Report) -> None:
         page.line(status, (f"{result.name:13}", "bold"), result.detail, indent=2, wrap=False)
 
 
-def _print_finding(page: Page, report: Report, finding: Finding) -> None:
+def _print_dimensions(page: Page, report: Report) -> None:
+    page.line()
+    results = {dimension: report.dimension(dimension) for dimension in VARIED}
+    for status, style in _HELD_STYLES.items():
+        names = [
+            d
+            for d, (held, _) in results.items()
+            if held is status and d in report.request.dimensions
+        ]
+        label = (f"{status.replace('_', ' '):13}", style)
+        if status is Held.NOT_APPLIED:
+            for name in names:
+                page.line(label, f"{name}: {results[name][1]}", indent=2, wrap=False)
+        elif names:
+            page.line(label, ", ".join(names), indent=2, wrap=False)
+
+
+def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
+    """Tests that fail for one and the same reason, such as the victims of a polluter."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        when = finding.detail.partition(": in ")[0]
+        shared = finding.test and finding.dimension in VARIED
+        groups.setdefault((finding.dimension, when) if shared else finding, []).append(finding)
+    return list(groups.values())
+
+
+def _print_finding(page: Page, report: Report, finding: Finding, alike: list[str]) -> None:
     page.line()
     style = "bold red" if finding.severity is Severity.ERROR else "yellow"
     subject = finding.test or "the whole check"
@@ -70,6 +106,8 @@ def _print_finding(page: Page, report: Report, finding: Finding) -> None:
     page.line(finding.detail, indent=2)
     failure = finding.failure.replace(f"{report.request.workdir}/", "")
     page.quote(failure, indent=2, lines=slice(8) if finding.test else slice(-8, None))
+    if alike:
+        page.line(("Likewise: ", "bold"), listing(alike, most=6), indent=2)
     page.line(("Cure: ", "bold"), finding.cure, indent=2)
     if finding.reproduce:
         page.line(("See it: ", "bold"), (finding.reproduce, "cyan"), indent=2, wrap=False)

@@ -7,14 +7,27 @@ from greenproof.rules.halts import Reason
 
 
 class Dimension(StrEnum):
+    TEST_ORDER = "test_order"
+    RANDOM_SEED = "random_seed"
+    HASH_SEED = "hash_seed"
+    CPU_LOAD = "cpu_load"
+    PARALLELISM = "parallelism"
+    CLOCK = "clock"
+    TIMEZONE = "timezone"
+    LOCALE = "locale"
+    RERUN_IN_PROCESS = "rerun_in_process"
     SIDE_EFFECT = "side_effect"
     UNKNOWN = "unknown"
 
     @property
-    def reason(self) -> Reason:
-        if self is Dimension.SIDE_EFFECT:
-            return Reason.CHECK_HAS_SIDE_EFFECTS
-        return Reason.CHECK_FLAKY
+    def gate(self) -> "Gate":
+        if self in (Dimension.CLOCK, Dimension.TIMEZONE, Dimension.LOCALE):
+            return Gate.HERMETICITY
+        return Gate.IDEMPOTENCY if self is Dimension.SIDE_EFFECT else Gate.DETERMINISM
+
+
+# The dimensions that can be perturbed.
+VARIED = tuple(d for d in Dimension if d not in (Dimension.SIDE_EFFECT, Dimension.UNKNOWN))
 
 
 class Gate(StrEnum):
@@ -57,4 +70,4 @@ class Finding:
 
     @property
     def gate(self) -> Gate:
-        return next(gate for gate, why in GATE_REASONS.items() if why is self.dimension.reason)
+        return self.dimension.gate

@@ -83,10 +83,8 @@ def caveats(tally: Tally) -> list[str]:
     usual = tally.usual
     if usual is None or tally.flakes:
         return []
-    outcomes = {
-        test: tally.outcome(usual, test) for test in {*tally.first_outcomes, *usual.changes}
-    }
-    red = sorted(test for test, outcome in outcomes.items() if outcome and outcome.is_red)
+    outcomes = tally.outcomes(usual)
+    red = sorted(test for test, outcome in outcomes.items() if outcome.is_red)
     if usual.exit_code != 0:
         because = f": {listing(red)}" if red else f" ({describe_exit(usual.exit_code)})"
         return [f"The check is red in every run{because}."]

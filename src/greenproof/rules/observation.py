@@ -31,6 +31,10 @@ class Outcome(StrEnum):
     def is_red(self) -> bool:
         return self in (Outcome.FAILED, Outcome.ERROR, Outcome.UNFINISHED)
 
+    @property
+    def is_wrong(self) -> bool:
+        return self.is_red or self is Outcome.RETRIED
+
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -38,6 +42,26 @@ class Obstacle:
 
     cause: str
     fix: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    """What a pytest session says about itself, which we need in order to choose its tests."""
+
+    tests: tuple[str, ...]
+    # The tests that are marked as depending on the order.
+    ordered: frozenset[str]
+    python: str
+    # pytest's root folder from the workdir, and the paths on its command line.
+    root: str
+    arguments: tuple[str, ...]
+    shuffles: bool
+    has_xdist: bool
+    uses_xdist: bool
+
+    @cached_property
+    def test_set(self) -> frozenset[str]:
+        return frozenset(self.tests)
 
 
 @dataclass(kw_only=True)
@@ -50,6 +74,7 @@ class Results:
     # The runner gave up at a failure, so which tests it had reached is an accident.
     cut_short: bool = False
     obstacle: Obstacle | None = None
+    suite: Suite | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

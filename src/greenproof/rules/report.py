@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from greenproof.rules.bounds import MIN_RUNS, fisher_p, upper_bound
-from greenproof.rules.findings import GATE_REASONS, Finding, Gate, Severity
+from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate, Severity
 from greenproof.rules.halts import Reason
 from greenproof.rules.request import Request
 from greenproof.rules.tally import Tally
@@ -16,6 +16,13 @@ class Status(StrEnum):
     FAIL = "fail"
     SKIPPED = "skipped"
     WAIVED = "waived"
+
+
+class Held(StrEnum):
+    HELD = "held"
+    BROKE = "broke"
+    NOT_APPLIED = "not_applied"
+    NOT_REACHED = "not_reached"
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,20 @@ class Report:
     measured: dict[Gate, str] = field(default_factory=dict)
     # Why a gate was not measured.
     unmeasured: dict[Gate, str] = field(default_factory=dict)
+    # How each dimension was varied, once that is done; and why one could not be.
+    applied: dict[Dimension, str] = field(default_factory=dict)
+    not_applied: dict[Dimension, str] = field(default_factory=dict)
+
+    def dimension(self, dimension: Dimension) -> tuple[Held, str]:
+        if faults := [finding for finding in self.findings if finding.dimension is dimension]:
+            return Held.BROKE, _summary(faults)
+        if dimension in self.applied:
+            return Held.HELD, self.applied[dimension]
+        if dimension not in self.request.dimensions:
+            return Held.NOT_APPLIED, "Not asked for."
+        if dimension in self.not_applied:
+            return Held.NOT_APPLIED, self.not_applied[dimension]
+        return Held.NOT_REACHED, "The command ended before this was done."
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

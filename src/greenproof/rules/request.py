@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from greenproof.rules.check import Check
-from greenproof.rules.findings import Gate
+from greenproof.rules.findings import Dimension, Gate
 from greenproof.rules.target import Target
 
 
@@ -26,6 +26,8 @@ class Request:
     warm: bool = False
     fresh: bool = False
     gates: frozenset[Gate] = frozenset({Gate.IDEMPOTENCY, Gate.DETERMINISM})
+    # The dimensions to perturb.
+    dimensions: frozenset[Dimension] = frozenset()
     # A gate that could not be measured fails.
     strict: bool = False
     # Names of dimensions and gates.

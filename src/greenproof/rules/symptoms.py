@@ -19,6 +19,13 @@ class Symptom:
         return run.tests.get(self.test) is self.outcome
 
 
+def goes_wrong(run: Observation, subject: str | None) -> bool:
+    """Whether a test, or with None the whole check, failed in `run`."""
+    if subject is None:
+        return not run.green
+    return subject in run.tests and run.tests[subject].is_wrong
+
+
 def symptoms(run: Observation, reference: Observation) -> list[Symptom]:
     """The ways in which `run` departs from `reference`, failures first."""
     if run.fingerprint == reference.fingerprint:

@@ -122,6 +122,18 @@ class Tally:
     def outcome(self, variant: Variant, test: str) -> Outcome | None:
         return variant.changes.get(test, self.first_outcomes.get(test))
 
+    def outcomes(self, variant: Variant) -> dict[str, Outcome]:
+        merged = {**self.first_outcomes, **variant.changes}
+        return {test: outcome for test, outcome in merged.items() if outcome}
+
+    def went_wrong(self, run: Run, test: str | None) -> bool:
+        """Whether a test, or with None the whole check, failed in a counted run."""
+        variant = self.variants[run.fingerprint]
+        if test is None:
+            return variant.exit_code != 0
+        outcome = self.outcome(variant, test)
+        return outcome is not None and outcome.is_wrong
+
     def history(self, test: str) -> list[Outcome | None]:
         return [self.outcome(self.variants[run.fingerprint], test) for run in self.runs]
 

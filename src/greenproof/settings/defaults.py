@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from greenproof.rules.check import Part
+from greenproof.rules.findings import VARIED, Dimension
 from greenproof.rules.request import Isolation
 
 CONFIG_NAMES = ("greenproof.yml", "greenproof.yaml")
@@ -23,6 +24,7 @@ class Defaults:
     time_budget: float | None = None
     confidence: float = 0.95
     fingerprint: tuple[Part, ...] = ()
+    dimensions: tuple[Dimension, ...] = VARIED
 
 
 def find_defaults(named: Path | None, workdir: Path) -> Defaults:
@@ -41,4 +43,5 @@ def find_defaults(named: Path | None, workdir: Path) -> Defaults:
         time_budget=probe.time_budget,
         confidence=probe.confidence,
         fingerprint=tuple(probe.fingerprint),
+        dimensions=probe.adversarial.dimensions(),
     )

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from greenproof.rules.check import Part
+from greenproof.rules.findings import Dimension
 from greenproof.rules.request import Isolation
 from greenproof.settings.values import (
     MAX_RUNS,
@@ -45,7 +46,27 @@ class Adversarial(Section):
     induce_cpu_load: bool = True
     max_parallelism: bool = True
     perturb_clock: bool = True
+    # These two follow perturb_clock, unless they are set.
+    vary_timezone: bool | None = None
+    vary_locale: bool | None = None
+    # Descriptive: a broken dimension is always reported, since a fault must not pass in silence.
     report_broken_dimension: bool = True
+
+    def dimensions(self) -> tuple[Dimension, ...]:
+        switches = {
+            Dimension.TEST_ORDER: self.shuffle_test_order,
+            Dimension.RERUN_IN_PROCESS: self.shuffle_test_order,
+            Dimension.RANDOM_SEED: self.randomize_seed,
+            Dimension.HASH_SEED: self.randomize_seed,
+            Dimension.CPU_LOAD: self.induce_cpu_load,
+            Dimension.PARALLELISM: self.max_parallelism,
+            Dimension.CLOCK: self.perturb_clock,
+            Dimension.TIMEZONE: self.perturb_clock
+            if self.vary_timezone is None
+            else self.vary_timezone,
+            Dimension.LOCALE: self.perturb_clock if self.vary_locale is None else self.vary_locale,
+        }
+        return tuple(dimension for dimension, on in switches.items() if on)
 
 
 class Probe(Section):

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from decimal import Decimal
 
 MAX_RUNS = 10_000_000
@@ -37,6 +38,13 @@ def parse_confidence(value: object) -> float:
             f"{str(value)!r} is not a confidence from 0.5 to below 1. Write it like 0.95 or 95%"
         )
     return confidence
+
+
+def parse_instant(value: str) -> float:
+    try:
+        return datetime.fromisoformat(value.strip().upper()).timestamp()
+    except ValueError:
+        raise ValueError(f"{value!r} is not a time. Write it like 2028-02-29T12:00") from None
 
 
 def parse_name(value: object, names: Iterable[str]) -> str:

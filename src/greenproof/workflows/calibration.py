@@ -16,7 +16,7 @@ from greenproof.rules.wording import listing, plural
 from greenproof.workflows.counting import Count
 from greenproof.workflows.memory import Memory
 from greenproof.workflows.session import Session
-from greenproof.workspaces.sandbox import sandbox_problem
+from greenproof.workspaces.sandbox import require_sandbox, sandbox_problem
 
 _SANDBOX = Mode(sandboxed=True)
 _TRIES_TO_START = 5
@@ -30,17 +30,14 @@ _SERVICE_VARIABLES = ("DATABASE_URL", "TEST_DATABASE_URL", "PGDATABASE", "PGHOST
 def calibrate(session: Session, count: Count) -> None:
     """Set the session's first run and its mode, from stored evidence or by trying."""
     isolation, memory = session.request.isolation, count.memory
-    problem = None if isolation is Isolation.COPY else sandbox_problem()
-    if problem and isolation is Isolation.SANDBOX:
-        raise Failure(
-            Reason.ISOLATION_UNSATISFIABLE,
-            f"There is no sandbox: {problem}.",
-            "Install bubblewrap and allow user namespaces, or use --isolation copy.",
-        )
+    if isolation is Isolation.SANDBOX:
+        require_sandbox()
     if memory.resume():
         _recall_calibration(session, memory)
     else:
-        _measure(session, count, may_sandbox=not problem and isolation is not Isolation.COPY)
+        _measure(
+            session, count, may_sandbox=isolation is not Isolation.COPY and not sandbox_problem()
+        )
         memory.begin(session.first)
         memory.note("uses_service", bool(_services(session)))
         remember_calibration(session, memory)
@@ -91,16 +88,25 @@ def _services(session: Session) -> list[str]:
 
 
 def _first_run(session: Session, count: Count, may_sandbox: bool) -> Observation:
+    engine = session.engine
     try:
         return _start(session, count)
-    except Failure:
-        # A check that counts on its own path may run only there. A hang is not worth a wait.
-        if not may_sandbox or any(variant.exit_code is None for variant, _ in count.tally.seen()):
+    except Failure as failure:
+        # A check that counts on its own path may run only there. A crash or a hang is not that.
+        codes = [variant.exit_code for variant, _ in count.tally.seen()]
+        if not may_sandbox or any(code is None or fatal_signal(code) for code in codes):
             raise
-        run = session.engine.run_one(replace(session.fresh_trial(), watch=True), _SANDBOX)
-        if obstacle(run):
-            raise
-        return _only_in_sandbox(session, count, run)
+        for _ in range(_PAIRS_TO_DECIDE):
+            trial = replace(session.fresh_trial(), watch=True)
+            boxed = engine.run_one(trial, _SANDBOX)
+            if obstacle(boxed):
+                raise
+            if failure.reason is Reason.EXECUTION_FAILURE:
+                plain = engine.run_one(trial, session.plainest)
+                if not obstacle(plain):
+                    count.add(plain, session.plainest)
+                    return plain
+        return _only_in_sandbox(session, count, boxed)
 
 
 def _start(session: Session, count: Count) -> Observation:

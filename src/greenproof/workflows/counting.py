@@ -7,6 +7,7 @@ from dataclasses import replace
 from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.conditions import draw_seed
+from greenproof.rules.findings import Gate
 from greenproof.rules.observation import Observation
 from greenproof.rules.target import DEFAULT_SECONDS
 from greenproof.workflows.memory import Memory
@@ -48,9 +49,14 @@ class Count:
             return False
         return self._target.wants_more(
             started=len(self.tally) if started is None else started,
-            flakes=self.tally.flakes,
+            flakes=self.tally.flakes or self._has_broken(),
             out_of_time=not session.deadline and now - session.started > DEFAULT_SECONDS,
         )
+
+    def _has_broken(self) -> bool:
+        """Whether a perturbation has already decided the verdict."""
+        report = self._session.report
+        return bool(report.findings) and any(f.gate is Gate.DETERMINISM for f in report.errors)
 
     def proceed(self, mode: Mode, *, pause_at_flake: bool, up_to: int | None = None) -> None:
         """Make runs while the target wants them, or `up_to` so many more."""

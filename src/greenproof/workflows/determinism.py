@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode
+from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.report import Doubt
 from greenproof.rules.wording import duration, plural
 from greenproof.workflows.attribution import suspect_mode
@@ -25,6 +26,12 @@ def announce(session: Session, count: Count) -> None:
         f"will take about {estimate}, {jobs} at a time"
         f"{'; less with forks' if session.request.warm else ''}."
     )
+
+
+def count_first_runs(session: Session, count: Count) -> None:
+    """Enough to know what the check usually does."""
+    if all(run.start is None for run in count.tally.runs):
+        _count_fresh(session, count, until=MIN_RUNS)
 
 
 def count_runs(session: Session, count: Count, warming: Warming) -> None:

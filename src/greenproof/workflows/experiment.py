@@ -1,17 +1,19 @@
 """The test that a suspected cause must pass before it is named."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from greenproof.engine.trial import Trial
+from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.bounds import fisher_p
 from greenproof.rules.observation import Observation
 from greenproof.workflows.session import Session
 
 # Seven rounds allow one stray result. The level is stricter than the 0.01 that a cause needs,
-# since a command may try many suspects.
+# since an unsteady cause gets a second, longer experiment.
 ROUNDS = 7
 LEVEL = 0.003
+
+Shows = Callable[[Observation], bool]
 
 
 @dataclass
@@ -22,43 +24,44 @@ class Split:
     level: float
     with_it: int = 0
     without_it: int = 0
+    finished: bool = False
+
+    def is_significant(self, with_it: int) -> bool:
+        return fisher_p(with_it, self.rounds, self.without_it, self.rounds) <= self.level
 
     @property
     def confirmed(self) -> bool:
-        return fisher_p(self.with_it, self.rounds, self.without_it, self.rounds) <= self.level
-
-    def __str__(self) -> str:
-        return f"{self.with_it} of {self.rounds} runs with it, {self.without_it} without"
+        return self.finished and self.is_significant(self.with_it)
 
 
 def compare(
     session: Session,
     arms: Callable[[], tuple[Trial, Trial]],
-    shows: Callable[[Observation], bool],
+    symptoms: Sequence[Shows],
     *,
+    mode: Mode,
     rounds: int = ROUNDS,
     level: float = LEVEL,
-) -> Split:
+) -> list[Split]:
     """Run each pair from `arms` (with the suspect, and without) in fresh processes.
 
     A coin orders each pair, so no rhythm of the check's own can line up with the arms. It gives
-    up once the remaining rounds could not confirm, which never makes a false cause likelier.
+    up once the remaining rounds could not confirm the first symptom, and then confirms none.
     """
-    split = Split(rounds, level)
+    splits = [Split(rounds, level) for _ in symptoms]
     pairs = [arms() for _ in range(rounds)]
     treated = {trial for trial, _ in pairs}
     misses = 0
 
     def trials() -> Iterator[Trial]:
         for pair in pairs:
-            if Split(rounds, level, rounds - misses, split.without_it).confirmed:
+            if splits[0].is_significant(rounds - misses):
                 yield from session.chance.sample(pair, 2)
 
-    for trial, run in session.engine.run(trials(), session.mode):
-        if trial not in treated:
-            split.without_it += shows(run)
-        elif shows(run):
-            split.with_it += 1
-        else:
-            misses += 1
-    return split
+    for made, (trial, run) in enumerate(session.engine.run(trials(), mode), 1):
+        misses += trial in treated and not symptoms[0](run)
+        for split, shows in zip(splits, symptoms, strict=True):
+            split.with_it += trial in treated and shows(run)
+            split.without_it += trial not in treated and shows(run)
+            split.finished = made == 2 * rounds
+    return splits

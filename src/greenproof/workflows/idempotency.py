@@ -1,6 +1,7 @@
 """Does a run leave something behind that changes the next one?"""
 
 import os
+import shlex
 from dataclasses import replace
 from functools import partial
 
@@ -21,10 +22,13 @@ _LEVEL = 0.001
 
 
 def check_idempotency(session: Session) -> None:
+    """Always in the plainest mode: a sandbox forgets what a run writes to lent folders."""
     first = session.first
     report, reuse = session.report, Reuse(reset=session.request.check.reset)
     session.progress.activity("Running twice in one workspace")
-    second = session.engine.run_one(Trial(conditions=first.conditions, reuse=reuse), session.mode)
+    second = session.engine.run_one(
+        Trial(conditions=first.conditions, reuse=reuse), session.plainest
+    )
     suspects = symptoms(second, first)
 
     def arms() -> tuple[Trial, Trial]:
@@ -33,7 +37,8 @@ def check_idempotency(session: Session) -> None:
 
     for symptom in suspects[:_SYMPTOMS_TRIED]:
         session.progress.activity("The second run differed: finding out whether it always does")
-        if compare(session, arms, symptom.shown_by, level=_LEVEL).confirmed:
+        (split,) = compare(session, arms, [symptom.shown_by], mode=session.plainest, level=_LEVEL)
+        if split.confirmed:
             finding = partial(_finding, session, first, second, symptom)
             # Stands at once, in case we are interrupted while narrowing it down.
             report.findings.append(finding(list(second.leftovers)))
@@ -55,7 +60,7 @@ def _culprits(session: Session, second: Observation, symptom: Symptom) -> list[s
     def spoils(kept: list[str]) -> bool:
         reuse = Reuse(keep=frozenset(kept), reset=session.request.check.reset)
         trial = Trial(conditions=second.conditions, reuse=reuse)
-        return symptom.shown_by(session.engine.run_one(trial, session.mode))
+        return symptom.shown_by(session.engine.run_one(trial, session.plainest))
 
     leftovers = list(second.leftovers)
     if not leftovers or spoils([]):
@@ -75,7 +80,8 @@ def _finding(
         verb(symptom.outcome) if symptom.test else f"differed ({describe_exit(second.exit_code)})"
     )
     left = f"the first left {listing(names)} behind" if names else "of what the first left behind"
-    between = f" ({check.reset}) >/dev/null;" if check.reset else ""
+    between = f" sh -c {shlex.quote(check.reset)};" if check.reset else ""
+    run = f"sh -c {shlex.quote(check.command)}"
     goes_red = first.green and not second.green
     return Finding(
         test=symptom.test,
@@ -88,8 +94,6 @@ def _finding(
             else "Have the check clean up or write to a temp folder of its own, or reset the "
             "workspace between runs; --reset CMD proves that a reset works."
         ),
-        reproduce=f"({check.command}) >/dev/null 2>&1;{between} ({check.command}) || exit 1"
-        if goes_red
-        else None,
+        reproduce=f"{run} >/dev/null 2>&1;{between} {run} || exit 1" if goes_red else None,
         failure=second.results.failures.get(symptom.test or "", second.output_tail),
     )

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
+from enum import StrEnum
 from typing import Any
 
-from greenproof.rules.findings import Gate, Severity
+from greenproof.rules.findings import Dimension, Gate, Severity
 from greenproof.rules.observation import Observation
 from greenproof.rules.request import Isolation
 from greenproof.rules.tally import Run, Tally
@@ -106,28 +107,36 @@ class Memory:
     def once(self, name: str, step: Callable[[], object]) -> None:
         """Do a step that adds to the report, or add what it added last time.
 
-        A step that returns False was cut short, and will be done again.
+        A step that returns False was cut short, and will be done again. The faults that it found
+        are kept all the same, and a later call starts from them.
         """
-        report = self._report
-        stored = self.notes.get(name)
-        if stored and (self.reuses or stored["faulty"]):
+        report, stored = self._report, self.notes.get(name)
+        findings, warnings = len(report.findings), len(report.warnings)
+        tables: dict[str, tuple[type[StrEnum], dict[Any, str]]] = {
+            "measured": (Gate, report.measured),
+            "applied": (Dimension, report.applied),
+            "not_applied": (Dimension, report.not_applied),
+        }
+        before = {title: set(table) for title, (_, table) in tables.items()}
+        if stored and stored["finished"] and (self.reuses or stored["faulty"]):
             report.findings += map(codec.finding_from_json, stored["findings"])
-            report.measured.update({Gate(gate): text for gate, text in stored["measured"].items()})
+            for title, (key_type, table) in tables.items():
+                table.update({key_type(key): text for key, text in stored[title].items()})
             for warning in stored["warnings"]:
                 report.warn(warning)
             return
-        findings, warnings, gates = len(report.findings), len(report.warnings), set(report.measured)
-        if step() is False:
-            return
+        kept = map(codec.finding_from_json, stored["findings"] if stored else ())
+        report.findings += (finding for finding in kept if finding.severity is Severity.ERROR)
+
+        finished = step() is not False
         found = report.findings[findings:]
         faulty = any(finding.severity is Severity.ERROR for finding in found)
         added = {
-            "faulty": faulty,
-            "findings": list(map(asdict, found)),
-            "warnings": report.warnings[warnings:],
-            "measured": {gate: text for gate, text in report.measured.items() if gate not in gates},
+            title: {key: text for key, text in table.items() if key not in before[title]}
+            for title, (_, table) in tables.items()
         }
-        self.note(name, added)
+        outcome = {"findings": list(map(asdict, found)), "warnings": report.warnings[warnings:]}
+        self.note(name, {"finished": finished, "faulty": faulty, **outcome, **added})
         if faulty:
             self.note("faulty")
 

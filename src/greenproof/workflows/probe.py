@@ -1,27 +1,34 @@
 """Measuring a check: the workflow behind `probe-check` and `doctor`."""
 
+import re
+from dataclasses import replace
+
 from greenproof.engine.interrupts import Interrupts
 from greenproof.engine.scheduler import OutOfTime
-from greenproof.frameworks.pytest import direct_words
-from greenproof.rules.findings import Gate
+from greenproof.rules.conditions import Conditions
+from greenproof.rules.findings import VARIED, Finding, Gate, Severity
 from greenproof.rules.flakes import caveats, unexplained_flakes
 from greenproof.rules.report import Report
 from greenproof.rules.wording import percent, plural
 from greenproof.workflows.calibration import calibrate
+from greenproof.workflows.causes.perturbation import Perturbation
 from greenproof.workflows.counting import Count
-from greenproof.workflows.determinism import announce, count_runs
+from greenproof.workflows.determinism import announce, count_first_runs, count_runs
 from greenproof.workflows.idempotency import check_idempotency
 from greenproof.workflows.memory import Memory
 from greenproof.workflows.progress import Progress
+from greenproof.workflows.rerun_command import repeats_for, rerun_command
 from greenproof.workflows.session import Session, open_session
 from greenproof.workflows.warming import Warming
 
+_PYTEST_SUMMARY = re.compile(r"\d+ (passed|failed).* in [\d.]+s")
 _NOT_BUILT = (Gate.HERMETICITY, Gate.ADEQUACY, Gate.ISOLATION)
 
 
 def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
     """Fill in `report`. When this raises, the report holds what was measured until then."""
     report.unmeasured.update(dict.fromkeys(_NOT_BUILT, "This version does not measure it."))
+    report.unmeasured[Gate.HERMETICITY] = "This version does not observe the network or files."
     with open_session(report, progress, interrupts) as session:
         memory = Memory(session)
         try:
@@ -30,7 +37,7 @@ def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
             report.warn("The time budget ran out. Runs under way were ended, and not counted.")
             memory.recall_flakes()
         finally:
-            report.findings += unexplained_flakes(report.tally)
+            _add_counted_flakes(report)
         _conclude(session)
 
 
@@ -41,9 +48,45 @@ def _measure(session: Session, count: Count) -> None:
         announce(session, count)
     if Gate.IDEMPOTENCY in request.gates:
         memory.once(f"idempotency {request.check.reset!a}", lambda: check_idempotency(session))
+    perturbation, dimensions = Perturbation(session, count), sorted(map(str, request.dimensions))
+    if dimensions:
+        count_first_runs(session, count)
+        memory.once(f"perturbation {dimensions}", perturbation.perturb)
     if Gate.DETERMINISM in request.gates:
-        count_runs(session, count, Warming(session))
+        count_runs(session, count, Warming(session, session.first))
         memory.recall_flakes()
+    if dimensions and count.tally.flakes:
+        flaky = count.tally.flaky_tests()
+        memory.once(f"causes {dimensions} {flaky!a}", perturbation.explain_flakes)
+
+
+def _unexplained(report: Report) -> list[Finding]:
+    """The counted flakes that have no confirmed cause."""
+    tally, request = report.tally, report.request
+    causes = [f for f in report.findings if f.dimension in VARIED and f.severity is Severity.ERROR]
+    # A date or a locale is the same in every counted run, so it explains no flake among them.
+    explained = {finding.test for finding in causes if finding.gate is Gate.DETERMINISM}
+    findings = []
+    for finding in unexplained_flakes(tally):
+        if finding.test not in explained:
+            hits = sum(tally.went_wrong(run, finding.test) for run in tally.runs)
+            command = hits and rerun_command(
+                request,
+                Conditions(seed=0, hash_seed=None),
+                focus=finding.test,
+                repeats=repeats_for(hits / len(tally)),
+                seeds=False,
+            )
+            findings.append(replace(finding, reproduce=command or None))
+    return findings
+
+
+def _add_counted_flakes(report: Report) -> None:
+    flakes = _unexplained(report)
+    # The warning that it failed once under perturbation is now old news.
+    now_counted = {(finding.test, finding.dimension) for finding in flakes}
+    report.findings = [f for f in report.findings if (f.test, f.dimension) not in now_counted]
+    report.findings += flakes
 
 
 def _conclude(session: Session) -> None:
@@ -57,10 +100,11 @@ def _conclude(session: Session) -> None:
         report.warn(caveat)
     if report.results_from == "exit_code" and check.junit:
         report.warn(f"The check wrote no report at {check.junit}: only exit codes were compared.")
-    elif report.results_from == "exit_code" and direct_words(check.command):
+    elif report.results_from == "exit_code" and _PYTEST_SUMMARY.search(session.first.output_tail):
         report.warn(
             "pytest gave no per-test results, so only exit codes were compared. "
-            "They need Python 3.10 or newer, started without -I, -E or -S."
+            "They need Python 3.10 or newer, started without -I, -E or -S, and a check that adds "
+            "to PYTHONPATH and does not replace it."
         )
     if session.has_run and session.look().tree != report.tree:
         report.warn("The working tree has changed since the snapshot that this verdict is about.")

@@ -15,8 +15,9 @@ _TRIES = 3
 class Warming:
     """Hands out fork points from the deepest down, and keeps the reason for each step."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, model: Observation) -> None:
+        """A fork must repeat `model`, or give what some counted fresh run gave."""
+        self._session, self._model = session, model
         self._modules: tuple[str, ...] = ()
         self._points = list(ForkPoint)
         self._fork: Fork | None = None
@@ -56,7 +57,8 @@ class Warming:
         session = self._session
         session.progress.activity(f"Trying a fork {fork.point.where}")
         fresh = {run.fingerprint for run in session.report.tally.runs if run.start is None}
-        trial = Trial(conditions=session.first.conditions)
+        fresh.add(self._model.fingerprint)
+        trial = Trial(conditions=self._model.conditions)
         odd: list[Observation] = []
         for _ in range(_TRIES):
             run = session.engine.run_one(trial, replace(session.mode, fork=fork))

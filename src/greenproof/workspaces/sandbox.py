@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from greenproof.rules.halts import Failure, Reason
 from greenproof.workspaces.base import Launch, Workspace
 
 _BASE = ("--dev-bind", "/", "/", "--unshare-net", "--unshare-ipc")
@@ -25,6 +26,15 @@ def sandbox_problem() -> str | None:
         return "bubblewrap is not installed"
     refusal = _try()
     return refusal and f"bubblewrap cannot start here ({refusal})"
+
+
+def require_sandbox() -> None:
+    if problem := sandbox_problem():
+        raise Failure(
+            Reason.ISOLATION_UNSATISFIABLE,
+            f"There is no sandbox: {problem}.",
+            "Install bubblewrap and allow user namespaces, or use --isolation copy.",
+        )
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Perturbing a check, and naming the cause of what breaks. See docs/causes.md."""

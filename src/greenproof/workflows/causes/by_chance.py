@@ -1,0 +1,51 @@
+"""Is it the random seed or the hash seed?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from greenproof.rules.conditions import Conditions, carry_over, draw_seed, factors
+from greenproof.rules.findings import Dimension
+from greenproof.rules.shrink import shrink
+from greenproof.rules.symptoms import goes_wrong
+from greenproof.workflows.causes.cause import Cause
+from greenproof.workflows.causes.lab import Lab, Subject
+
+_REPLAYS = 2
+_OTHER_VALUES = 4
+
+
+def chance_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Cause | None:
+    """With all else held, does one value of a seed always break it, and another never?"""
+    lead, mode = subjects[0], lab.mode_for(bad)
+    if not all(goes_wrong(run, lead) for run in lab.run_all([bad] * _REPLAYS, mode)):
+        return None
+    seeds = Conditions(seed=bad.seed, hash_seed=bad.hash_seed)
+    needed = shrink(factors(bad), lambda f: goes_wrong(lab.run(carry_over(bad, f, seeds)), lead))
+    bad = carry_over(bad, needed, seeds)
+
+    wanted = lab.session.request.dimensions
+    for other in _other_seeds(lab, lead):
+        changes = {
+            Dimension.HASH_SEED: replace(bad, hash_seed=other.hash_seed),
+            Dimension.RANDOM_SEED: replace(bad, seed=other.seed),
+        }
+        for dimension, good in changes.items():
+            if dimension not in wanted or good == bad or goes_wrong(lab.run(good), lead):
+                continue
+            # The seeds were the same in every run so far. If chance of another kind can pass
+            # it, this is where that shows, and no other value will do better.
+            victims = lab.confirm(lambda good=good: (bad, good), subjects, retry=False)  # type: ignore[misc]
+            return Cause(dimension=dimension, victims=victims, conditions=bad) if victims else None
+    return None
+
+
+def _other_seeds(lab: Lab, subject: Subject) -> list[Conditions]:
+    """Those of a run in which it was fine, then some new ones."""
+    tally, chance = lab.tally, lab.session.chance
+    fine = (run for run in tally.runs if not tally.went_wrong(run, subject))
+    known = [run.conditions for run in [next(fine, None)] if run]
+    drawn = (
+        Conditions(seed=draw_seed(chance), hash_seed=draw_seed(chance))
+        for _ in range(_OTHER_VALUES)
+    )
+    return [*known, *drawn]

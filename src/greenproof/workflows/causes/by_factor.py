@@ -1,0 +1,105 @@
+"""Which of the perturbations of a run broke it, whatever the seeds?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from greenproof.rules.bounds import fisher_p
+from greenproof.rules.conditions import Conditions, Factor, carry_over, factors
+from greenproof.rules.instants import placebo
+from greenproof.rules.shrink import shrink
+from greenproof.rules.symptoms import goes_wrong
+from greenproof.workflows.causes.by_order import order_cause
+from greenproof.workflows.causes.cause import Cause
+from greenproof.workflows.causes.lab import Lab, Subject, tries_for
+
+_PILOT, _LONG_PILOT = 4, 8
+
+
+class ShimAtFault(Exception):
+    """The subject fails under any clock shift, so the shim is the cause and not the date."""
+
+
+def factor_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Cause | None:
+    """Seeds are drawn anew throughout, so a test that depends on one is not blamed on a factor."""
+    lead = subjects[0]
+    if bad.twice:
+        return _rerun_cause(lab, subjects)
+    rate = _rate(lab, bad, lead)
+    if not rate:
+        return None
+    if factors(bad) == [Factor.ORDER] and bad.order is not None:
+        return order_cause(lab, bad.order, [test for test in subjects if test], rate)
+
+    def breaks(chosen: list[Factor]) -> bool:
+        if not chosen:
+            return False
+        runs = (lab.run(lab.redrawn(bad, chosen)) for _ in range(tries_for(rate)))
+        return any(goes_wrong(run, lead) for run in runs)
+
+    needed = shrink(factors(bad), breaks)
+    # A date can need a zone, as a change to summer time does. It is still the date's fault.
+    suspect = needed[-1]
+    least = _on_fewest_tests(lab, lab.redrawn(bad, needed), subjects)
+    if suspect is Factor.CLOCK:
+        shifted = replace(least, clock=placebo(datetime.now()).timestamp())
+        if all(goes_wrong(run, lead) for run in lab.sample(shifted, 2)):
+            raise ShimAtFault
+
+    def arms() -> tuple[Conditions, Conditions]:
+        treated = lab.redrawn(least)
+        control = carry_over(lab.session.draw(), [suspect], treated)
+        if suspect is Factor.CLOCK:
+            # The shim is in both arms, and only the date differs.
+            control = replace(control, clock=placebo(datetime.now()).timestamp())
+        return treated, control
+
+    victims = lab.confirm(arms, subjects, rate)
+    return (
+        Cause(dimension=suspect.dimension, victims=victims, conditions=least) if victims else None
+    )
+
+
+def _rate(lab: Lab, bad: Conditions, lead: Subject) -> float:
+    """How often it goes wrong under `bad`; 0 if no more often than in the counted runs."""
+    hits, runs = 0, 0
+    for size in (_PILOT, _LONG_PILOT):
+        hits += sum(goes_wrong(run, lead) for run in lab.sample(bad, size))
+        runs += size
+        if hits == runs:
+            return 1
+    usual = lab.usual_hits(lead)
+    # Where the check shuffles its own tests, its counted runs show an order's fault too.
+    if usual and bad.order is None and fisher_p(hits, runs, usual, len(lab.tally)) > 0.1:
+        return 0
+    return hits / runs
+
+
+def _on_fewest_tests(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Conditions:
+    """`bad` for the subjects alone, which is quicker, if they go wrong that way and only so."""
+    if not lab.suite or bad.xdist or not set(subjects) <= lab.suite.test_set:
+        return bad
+    order = tuple(test for test in subjects if test)
+    alone, control = replace(bad, order=order), replace(lab.session.draw(), order=order)
+    if goes_wrong(lab.run(alone), order[0]) and not goes_wrong(lab.run(control), order[0]):
+        return alone
+    return bad
+
+
+def _rerun_cause(lab: Lab, subjects: Sequence[Subject]) -> Cause | None:
+    """Only a test that trips over its own first run: one that another's repeat broke is not."""
+    twice = replace(lab.session.draw(), twice=True)
+    lead = subjects[0]
+    if not lead or not goes_wrong(lab.run(replace(twice, order=(lead,))), lead):
+        return None
+    others = [t for t in subjects[1:] if t and goes_wrong(lab.run(replace(twice, order=(t,))), t)]
+    for group in ([lead, *others], [lead])[: 2 if others else 1]:
+        least = replace(twice, order=tuple(group))
+
+        def arms(least: Conditions = least) -> tuple[Conditions, Conditions]:
+            treated = lab.redrawn(least)
+            return treated, replace(treated, twice=False)
+
+        if victims := lab.confirm(arms, group, retry=False):
+            return Cause(dimension=Factor.TWICE.dimension, victims=victims, conditions=least)
+    return None

@@ -1,0 +1,110 @@
+"""Narrowing a failing order down to the tests that matter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import repeat
+
+from greenproof.rules.conditions import Conditions
+from greenproof.rules.findings import Dimension
+from greenproof.rules.observation import Observation
+from greenproof.rules.orders import Order
+from greenproof.rules.shrink import shrink
+from greenproof.rules.symptoms import goes_wrong
+from greenproof.workflows.causes.cause import Cause
+from greenproof.workflows.causes.lab import Lab, tries_for
+
+Runner = Callable[[Order, int], Iterator[Observation]]
+# Forks cost so little that we always allow for a symptom that sometimes stays away.
+_FORK_TRIES = 6
+
+
+def order_cause(lab: Lab, order: Order, victims: Sequence[str], rate: float) -> Cause | None:
+    """Why the first victim goes wrong in `order`, and which of the others share that cause."""
+    suite = lab.suite
+    assert suite
+    order = order or suite.tests
+
+    def forked(tests: Order, tries: int) -> Iterator[Observation]:
+        return lab.search(repeat(tests, max(tries, _FORK_TRIES)))
+
+    def fresh(tests: Order, tries: int) -> Iterator[Observation]:
+        return lab.run_all((_ordered(lab, tests) for _ in range(tries)), lab.session.mode)
+
+    # A fork has imported every file, so it misleads where an import is the cause.
+    for run in (forked, fresh) if lab.can_fork else (fresh,):
+        if victims[0] in order and (cause := _narrow(lab, run, order, victims, rate)):
+            return cause
+    return None
+
+
+def _narrow(
+    lab: Lab, run: Runner, order: Order, victims: Sequence[str], rate: float
+) -> Cause | None:
+    victim, tries = victims[0], tries_for(rate)
+    assert lab.suite
+
+    def fails_after(before: Sequence[str], tries: int = tries) -> bool:
+        return any(goes_wrong(result, victim) for result in run((*before, victim), tries))
+
+    def passes_after(before: Sequence[str]) -> bool:
+        return not fails_after(before)
+
+    needs = fails_after([])
+    holds = passes_after if needs else fails_after
+    source = _passing_order(lab, victim) if needs else order
+    before = [test for test in source[: source.index(victim)] if test in lab.suite.test_set]
+    if not before or not holds(before):
+        # Every file is imported before any test runs, so a later test's file can be the cause.
+        before = [test for test in source if test != victim and test in lab.suite.test_set]
+        if not before or not holds(before):
+            return None
+    culprits = shrink(before, holds)
+    if len(culprits) > 1 and not needs:
+        # A symptom that stayed away by chance has left bystanders in.
+        culprits = shrink(culprits, partial(fails_after, tries=4 * tries + 4))
+    if not culprits:
+        return None
+
+    group = _fellow_victims(run, culprits, victims, needs=needs)
+    together, apart = (*culprits, *group), tuple(group)
+    bad, good = (apart, together) if needs else (together, apart)
+    confirmed = lab.confirm(lambda: _pair(lab, bad, good), group, rate)
+    if not confirmed:
+        return None
+    return Cause(
+        dimension=Dimension.TEST_ORDER,
+        victims=confirmed,
+        conditions=_ordered(lab, bad),
+        culprits=tuple(culprits),
+        needs_culprits=needs,
+    )
+
+
+def _passing_order(lab: Lab, victim: str) -> Order:
+    assert lab.as_collected
+    passed = not goes_wrong(lab.as_collected, victim)
+    order = tuple((lab.as_collected if passed else lab.session.first).tests)
+    return order if victim in order else (victim,)
+
+
+def _fellow_victims(
+    run: Runner, culprits: list[str], victims: Sequence[str], *, needs: bool
+) -> list[str]:
+    """The lead, and the victims that the same culprits account for, each tried on its own."""
+    group = [victims[0]]
+    for victim in victims[1:]:
+        if victim not in culprits:
+            after = any(goes_wrong(result, victim) for result in run((*culprits, victim), 1))
+            if after != needs:
+                group.append(victim)
+    return group
+
+
+def _ordered(lab: Lab, order: Order) -> Conditions:
+    return replace(lab.session.draw(), order=order)
+
+
+def _pair(lab: Lab, bad: Order, good: Order) -> tuple[Conditions, Conditions]:
+    treated = _ordered(lab, bad)
+    return treated, replace(treated, order=good)

@@ -1,0 +1,97 @@
+"""Varying a check in every dimension, within a time of its own."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from greenproof.engine.scheduler import OutOfTime
+from greenproof.rules.findings import Dimension
+from greenproof.rules.observation import Outcome
+from greenproof.workflows.causes.diagnosis import Diagnosis
+from greenproof.workflows.causes.lab import Lab
+from greenproof.workflows.causes.order_search import OrderSearch
+from greenproof.workflows.causes.surroundings import plan_surroundings
+from greenproof.workflows.counting import Count
+from greenproof.workflows.session import Session
+
+DEFAULT_SECONDS = 300.0
+_NEED_PYTEST = {Dimension.TEST_ORDER, Dimension.RERUN_IN_PROCESS}
+
+
+class Perturbation:
+    """Both steps return whether they were finished."""
+
+    def __init__(self, session: Session, count: Count) -> None:
+        self._session, self._count, self._report = session, count, session.report
+        self._lab = Lab(session)
+        self._diagnosis = Diagnosis(self._lab, count)
+        self._seconds_left = DEFAULT_SECONDS
+
+    def perturb(self) -> bool:
+        wanted, tally = self._session.request.dimensions, self._report.tally
+        outcomes = (o for variant, _ in tally.seen() for o in tally.outcomes(variant).values())
+        if not tally.passes and Outcome.PASSED not in outcomes:
+            self._report.not_applied.update(
+                dict.fromkeys(wanted, "Nothing passes that could break.")
+            )
+            return True
+        # What is left of a budget for the whole command must also serve the count.
+        with self._within_budget(share=0.6 if self._count.wants_more() else 1):
+            try:
+                self._sweep(wanted)
+            finally:
+                self._diagnosis.report_unexplained()
+            return True
+        return False
+
+    def explain_flakes(self) -> bool:
+        with self._within_budget(share=1):
+            self._diagnosis.explain_counted_flakes()
+            return True
+        return False
+
+    def _sweep(self, wanted: frozenset[Dimension]) -> None:
+        lab, report, progress = self._lab, self._report, self._session.progress
+        progress.activity("Preparing to perturb the check")
+        if wanted & _NEED_PYTEST and not lab.suite:
+            why = "Choosing tests needs a check that runs one session of pytest."
+            report.not_applied.update(dict.fromkeys(wanted & _NEED_PYTEST, why))
+        elif Dimension.TEST_ORDER in wanted and lab.suite:
+            search = OrderSearch(lab, lab.suite)
+            progress.activity("Trying other orders")
+            for sighting in search.sightings():
+                self._diagnosis.explain(sighting)
+                progress.activity("Trying other orders")
+            report.applied[Dimension.TEST_ORDER] = search.summary()
+
+        plan = plan_surroundings(lab, wanted)
+        report.not_applied.update(plan.not_applied)
+        progress.activity("Trying other seeds, dates, timezones and locales")
+        runs = lab.run_all(plan.side_by_side, self._session.mode)
+        for sighting in list(filter(None, map(lab.sighting, runs))):
+            self._diagnosis.explain(sighting)
+        crowded = {Dimension.CPU_LOAD, Dimension.PARALLELISM}
+        report.applied.update({d: how for d, how in plan.applied.items() if d not in crowded})
+        for conditions in plan.one_by_one:
+            progress.activity("Trying it on a busy machine")
+            if seen := lab.sighting(lab.run(conditions)):
+                self._diagnosis.explain(seen)
+        report.applied.update(plan.applied)
+
+    @contextmanager
+    def _within_budget(self, share: float) -> Iterator[None]:
+        session, engine, start = self._session, self._session.engine, time.monotonic()
+        seconds = share * (session.deadline - start) if session.deadline else self._seconds_left
+        engine.deadline = start + seconds
+        try:
+            yield
+        except OutOfTime:
+            self._report.warn(
+                "The time for finding causes ran out. A longer --time-budget allows more."
+            )
+        finally:
+            engine.deadline = session.deadline
+            spent = time.monotonic() - start
+            self._seconds_left -= spent
+            # The count's default minute is its own.
+            session.started += spent

@@ -1,0 +1,71 @@
+"""Choosing a clock shim, by proving on the check's own tools that it works."""
+
+import re
+import shlex
+import shutil
+import time
+from dataclasses import replace
+
+from greenproof.engine.clock import Shim, find_faketime
+from greenproof.engine.trial import Trial
+from greenproof.workflows.session import Session
+
+_SHIFT = 400 * 86400
+_SECONDS = 10
+_PYTHON = re.compile(r"(?:^|[\s;&(])(\S*python[\d.]*)\s")
+# Go reads the clock without the C library, and so does any static program.
+_OUT_OF_REACH = re.compile(r"(^|[\s;&(/])(go|gotestsum|ginkgo)\s")
+
+# Each prints the date after a sleep and a timed wait, and fails if either was wrong.
+_PYTHON_TEST = """
+import datetime, threading, time
+start = time.monotonic()
+time.sleep(0.02)
+threading.Event().wait(0.02)
+assert 0.035 < time.monotonic() - start < 5
+assert abs(datetime.datetime.now().timestamp() - time.time()) < 5
+print(int(time.time()))
+"""
+_NODE_TEST = "setTimeout(() => console.log(String(Math.round(Date.now() / 1000))), 20)"
+_SHELL_TEST = "sleep 0.02 && date +%s"
+
+
+def choose_shim(session: Session, python: str | None) -> str | None:
+    """Give the engine a shim that passes its self-test. Otherwise, say what would provide one.
+
+    `python` is the interpreter that runs the check's pytest, if there is one.
+    """
+    command = session.request.check.command
+    if _OUT_OF_REACH.search(command):
+        return "No library can shift the clock of a Go program."
+    named = _PYTHON.search(f"{command} ")
+    python = python or (named[1] if named else None)
+    if python:
+        self_test = f"{shlex.quote(python)} -c {shlex.quote(_PYTHON_TEST)}"
+    elif re.search(r"\b(node|np[mx]|pnpm|yarn|jest|vitest)\b", command) and shutil.which("node"):
+        self_test = f"node -e {shlex.quote(_NODE_TEST)}"
+    else:
+        self_test = _SHELL_TEST
+
+    shims = [Shim.TIME_MACHINE] if python else []
+    shims += [Shim.FAKETIME] if find_faketime() else []
+    for shim in shims:
+        session.engine.use_shim(shim)
+        if _passes(session, self_test):
+            return None
+    if python:
+        return "Install time-machine in the check's environment to shift its clock."
+    if shims:
+        return "The installed libfaketime fails its self-test; a newer one may pass."
+    return "Install libfaketime (Linux) to shift the clock of a check that is not Python."
+
+
+def _passes(session: Session, self_test: str) -> bool:
+    target = time.time() + _SHIFT
+    conditions = replace(session.draw(), clock=target)
+    trial = Trial(conditions=conditions, command=self_test, timeout=_SECONDS)
+    run = session.engine.run_one(trial, session.mode)
+    printed = run.output_tail.split()[-1:]
+    return (
+        run.green and printed != [] and printed[0].isdigit() and abs(int(printed[0]) - target) < 60
+    )

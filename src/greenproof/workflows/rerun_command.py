@@ -1,0 +1,47 @@
+"""Spelling a `greenproof rerun` command."""
+
+import math
+import shlex
+import shutil
+import sys
+from datetime import datetime
+
+from greenproof.rules.conditions import AS_COLLECTED, Conditions
+from greenproof.rules.request import Isolation, Request
+
+
+def repeats_for(rate: float) -> int:
+    """Runs enough to show a flake seen at this rate, allowing that it is half as frequent."""
+    return math.ceil(math.log(1e-4) / math.log1p(-rate / 2))
+
+
+def rerun_command(
+    request: Request, conditions: Conditions, *, focus: str | None, repeats: int, seeds: bool
+) -> str:
+    check = request.check
+    clock = conditions.clock and datetime.fromtimestamp(conditions.clock).astimezone()
+    options: list[tuple[str, object]] = [
+        ("--seed", seeds and conditions.seed),
+        ("--hash-seed", seeds and conditions.hash_seed),
+        ("--timezone", conditions.timezone),
+        ("--locale", conditions.locale),
+        ("--clock", clock and clock.isoformat()),
+        ("--load", conditions.load),
+        ("--copies", conditions.copies),
+        ("--xdist", conditions.xdist),
+        ("--twice", conditions.twice),
+        ("--as-collected", conditions.order == AS_COLLECTED),
+        *(("--test", test) for test in conditions.order or ()),
+        ("--focus", conditions.order != (focus,) and focus),
+        ("--repeat", repeats > 1 and repeats),
+        ("--setup", check.setup),
+        ("--junit", check.junit),
+        ("--timeout", check.timeout and f"{check.timeout:g}"),
+        ("--isolation", request.isolation is not Isolation.AUTO and request.isolation),
+    ]
+    words = ["greenproof"] if shutil.which("greenproof") else [sys.executable, "-m", "greenproof"]
+    words.append("rerun")
+    for flag, value in options:
+        if value:
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join([*words, "--check", check.command])
