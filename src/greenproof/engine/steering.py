@@ -50,6 +50,7 @@ class Steering:
             **self._places,
             "seed": conditions.seed,
             "order": conditions.order,
+            "verbose": trial.verbose,
             "twice": conditions.twice,
             "xdist": conditions.xdist,
             "step_file": trial.common and str(trial.common / "steps"),

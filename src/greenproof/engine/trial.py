@@ -24,6 +24,8 @@ class Trial:
     watch: bool = False
     # Forks with the same number may come from the same started process.
     start: int | None = None
+    # A person will read its output.
+    verbose: bool = False
     # In place of the check's own.
     command: str | None = None
     timeout: float | None = None

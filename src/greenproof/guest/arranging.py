@@ -26,6 +26,9 @@ class Arranging:
         option = config.option
         if plan.current["order"] is not None:
             option.maxfail = 0
+            if not plan.current["verbose"]:
+                # A traceback with source takes longer to print than most tests take to run.
+                option.tbstyle = "line"
             option.randomly_reorganize = option.random_order_enabled = False
             option.numprocesses, option.dist, option.tx = 0, "no", []
         if plan.current["xdist"]:

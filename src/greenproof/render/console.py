@@ -24,6 +24,10 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def _shorten(line: str) -> str:
+    return line if len(line) <= 160 else f"{line[:157]}..."
+
+
 class Page:
     """Lines on a stream: coloured and wrapped on a terminal, plain and whole in a pipe."""
 
@@ -48,7 +52,7 @@ class Page:
         """Some lines of a program's output, behind a bar so that CI takes none for a command."""
         for line in _COLOUR.sub("", output).strip().splitlines()[lines]:
             bar = "│ " if self.unicode else "| "
-            self.line((bar + line.expandtabs(4)[:300], "dim"), indent=indent, wrap=False)
+            self.line((bar + _shorten(line.expandtabs(4)), "dim"), indent=indent, wrap=False)
 
 
 def print_failure(failure: Failure) -> None:

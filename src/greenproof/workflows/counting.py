@@ -26,6 +26,8 @@ class Count:
     def add(self, observation: Observation, mode: Mode, start: int | None = None) -> None:
         run = self.tally.add(observation, plain=mode == self._session.plainest, start=start)
         self.memory.add(run, observation)
+        if start is None and run.fingerprint == self.tally.runs[0].fingerprint:
+            self._session.quickest = min(self._session.quickest, observation.seconds)
 
     def offer(self, run: Observation) -> None:
         """Count a plain run that was made for another purpose, if the plan has room for it.
@@ -78,7 +80,7 @@ class Count:
                 planned=self._target.planned_runs,
                 flakes=self.tally.flakes,
                 # The pace of the process starts says nothing about the forks that follow.
-                seconds_left=None if up_to else self.seconds_left(pace),
+                seconds_left=None if up_to and session.request.warm else self.seconds_left(pace),
             )
 
     def trials(self, mode: Mode) -> Iterator[Trial]:

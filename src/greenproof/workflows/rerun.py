@@ -44,7 +44,9 @@ def rerun(
             _prepare_clock(session)
         for number in range(1, repeats + 1):
             progress.activity(f"Run {number} of at most {repeats}")
-            run = session.engine.run_one(Trial(conditions=impose(session.draw())), session.mode)
+            run = session.engine.run_one(
+                Trial(conditions=impose(session.draw()), verbose=True), session.mode
+            )
             if wrong := _judge(run, focus):
                 break
         assert run.log

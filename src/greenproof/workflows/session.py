@@ -1,5 +1,6 @@
 """One snapshot and the engine that runs it, for the length of a command."""
 
+import math
 import os
 import random
 import time
@@ -38,6 +39,7 @@ class Session:
         # What copies would share, and whether they were seen to disturb each other all the same.
         self.shared: list[Shared] = []
         self.serial = False
+        self.quickest = math.inf
         self.mode_warnings: list[str] = []
         self._first: Observation | None = None
         self._scratch, self.stack = scratch, stack
@@ -86,7 +88,8 @@ class Session:
 
     @property
     def seconds_a_run(self) -> float:
-        return self.first.seconds
+        """The quickest so far: a workspace's first run also compiles, and ours is watched."""
+        return min(self.first.seconds, self.quickest)
 
     def warn_of_mode(self, warning: str) -> None:
         """A warning that stays true for as long as the runs are reused."""

@@ -14,6 +14,7 @@ from greenproof.workflows.causes.cause import Cause
 from greenproof.workflows.causes.lab import Lab, Subject, tries_for
 
 _PILOT, _LONG_PILOT = 4, 8
+_MOST_RERUNS = 12
 
 
 class ShimAtFault(Exception):
@@ -24,7 +25,7 @@ def factor_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Caus
     """Seeds are drawn anew throughout, so a test that depends on one is not blamed on a factor."""
     lead = subjects[0]
     if bad.twice:
-        return _rerun_cause(lab, subjects)
+        return _rerun_cause(lab, [test for test in subjects if test])
     rate = _rate(lab, bad, lead)
     if not rate:
         return None
@@ -86,15 +87,15 @@ def _on_fewest_tests(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> 
     return bad
 
 
-def _rerun_cause(lab: Lab, subjects: Sequence[Subject]) -> Cause | None:
+def _rerun_cause(lab: Lab, tests: Sequence[str]) -> Cause | None:
     """Only a test that trips over its own first run: one that another's repeat broke is not."""
     twice = replace(lab.session.draw(), twice=True)
-    lead = subjects[0]
-    if not lead or not goes_wrong(lab.run(replace(twice, order=(lead,))), lead):
-        return None
-    others = [t for t in subjects[1:] if t and goes_wrong(lab.run(replace(twice, order=(t,))), t)]
-    for group in ([lead, *others], [lead])[: 2 if others else 1]:
-        least = replace(twice, order=tuple(group))
+    alone = (replace(twice, order=(test,)) for test in tests[:_MOST_RERUNS])
+    runs = lab.run_all(alone, lab.session.mode)
+    tripped = {test for run in runs for test in run.tests if goes_wrong(run, test)}
+    found = [test for test in tests if test in tripped]
+    for group in dict.fromkeys(filter(None, (tuple(found), tuple(found[:1])))):
+        least = replace(twice, order=group)
 
         def arms(least: Conditions = least) -> tuple[Conditions, Conditions]:
             treated = lab.redrawn(least)

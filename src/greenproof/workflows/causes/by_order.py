@@ -16,7 +16,7 @@ from greenproof.workflows.causes.lab import Lab, tries_for
 
 Runner = Callable[[Order, int], Iterator[Observation]]
 # Forks cost so little that we always allow for a symptom that sometimes stays away.
-_FORK_TRIES = 6
+_FORK_TRIES = 2
 
 
 def order_cause(lab: Lab, order: Order, victims: Sequence[str], rate: float) -> Cause | None:

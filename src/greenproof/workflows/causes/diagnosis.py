@@ -17,7 +17,7 @@ from greenproof.workflows.counting import Count
 # A test that flakes by itself turns up in many perturbed runs. It gets this many hearings.
 _HEARINGS = 2
 # After so many subjects of one run in a row have no cause, the rest are taken to have none.
-_MISSES_A_SIGHTING = 3
+_MISSES_A_SIGHTING = 4
 
 
 class Diagnosis:
@@ -26,24 +26,30 @@ class Diagnosis:
         self._report = lab.session.report
         self._reproducer = Reproducer(lab)
         self._hearings: Counter[tuple[Subject, bool]] = Counter()
+        self._waiting: list[Sighting] = []
         self._unexplained: dict[Subject, Sighting] = {}
 
     def explain(self, sighting: Sighting) -> None:
-        bad, misses = sighting.conditions, 0
-        pending = list(sighting.subjects)
-        while pending := [subject for subject in pending if self._is_open(subject, bad.twice)]:
-            lead = pending[0]
-            self._hearings[lead, bad.twice] += 1
-            if not bad.twice:
-                self._unexplained.setdefault(lead, sighting)
-            cause = None
-            if misses < _MISSES_A_SIGHTING:
-                self._lab.session.progress.activity(f"Finding why {lead or 'the check'} failed")
-                cause = self._find_cause(sighting, pending)
-            misses = 0 if cause else misses + 1
-            if cause:
+        """Find the first cause. The rest waits for `finish`, so that no fault starves another."""
+        twice = sighting.conditions.twice
+        pending = [subject for subject in sighting.subjects if self._is_open(subject, twice)]
+        if not twice:
+            self._unexplained = dict.fromkeys(pending, sighting) | self._unexplained
+        # The subjects of a run of repeats are all tried at once.
+        for tried, lead in enumerate(pending[: 1 if twice else _MISSES_A_SIGHTING]):
+            self._hearings[lead, twice] += 1
+            self._lab.session.progress.activity(f"Finding why {lead or 'the check'} failed")
+            if cause := self._find_cause(sighting, pending[tried:]):
                 self._name(cause, sighting)
-            pending.pop(0)
+                rest = tuple(s for s in pending[tried:] if self._is_open(s, twice))
+                if rest and not twice:
+                    self._waiting.append(replace(sighting, subjects=rest))
+                return
+
+    def finish(self) -> None:
+        while self._waiting:
+            self.explain(self._waiting[0])
+            self._waiting.pop(0)
 
     def explain_counted_flakes(self) -> None:
         """Start from the seeds, and the order, of a counted run in which each went wrong."""
@@ -67,7 +73,9 @@ class Diagnosis:
                 order = tuple(test for test in ran if test in suite.test_set)
                 if order != suite.tests[: len(order)]:
                     self.explain(Sighting(replace(run.conditions, order=order), wrong, failures))
+                    self.finish()
             self.explain(Sighting(run.conditions, wrong, failures))
+            self.finish()
 
     def report_unexplained(self) -> None:
         """Seen once under our perturbation and never confirmed: it may be ours, so only warn."""
@@ -98,7 +106,7 @@ class Diagnosis:
                 "clock that was not shifted, so it was not tested at other dates."
             )
             self._hearings[subjects[0], False] = _HEARINGS
-            del self._unexplained[subjects[0]]
+            self._unexplained.pop(subjects[0])
             return None
         return cause or (None if bad.twice else chance_cause(self._lab, bad, subjects))
 

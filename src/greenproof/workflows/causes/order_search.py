@@ -10,7 +10,7 @@ from greenproof.rules.wording import plural
 from greenproof.workflows.causes.lab import Lab, Sighting, Subject
 
 # What each stage may spend, in runs' time. One that is done early leaves the rest to the next.
-_MODULES_ALONE, _TESTS_ALONE, _WHOLE_ORDERS, _PAIRS = 3, 4, 7, 1
+_MODULES_ALONE, _TESTS_ALONE, _WHOLE_ORDERS, _PAIRS = 2, 3, 5, 1
 # Intermittent pollution shows only if an order is tried more than once.
 _SMALL_SUITE_PASSES = 6
 
@@ -25,16 +25,17 @@ class OrderSearch:
         self._spare = 0.0
         self._seen: set[Subject] = set()
 
-    def sightings(self) -> Iterator[Sighting]:
+    def first_sightings(self) -> list[Sighting]:
+        """As collected and reversed, which between them put every test before every other."""
+        assert self._lab.as_collected
+        return self._sift([self._lab.as_collected, *self._fresh([self._tests[::-1]])])
+
+    def further_sightings(self) -> Iterator[Sighting]:
         """Each stage ends before its sightings are handed over, so they cost it no time."""
         lab, tests = self._lab, self._tests
-        assert lab.as_collected
-        self._cover.add(tests)
-        yield from self._sift([lab.as_collected])
         if len(tests) < 2:
             return
-        # Real processes, which import only these files and in this order.
-        yield from self._sift(self._fresh([tests[::-1]]))
+        # In fresh processes, which import no other module.
         modules = [tuple(module) for module in by_module(tests)]
         lab.session.chance.shuffle(modules)
         if len(modules) > 1:

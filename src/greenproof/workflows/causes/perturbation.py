@@ -1,14 +1,14 @@
 """Varying a check in every dimension, within a time of its own."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.rules.findings import Dimension
 from greenproof.rules.observation import Outcome
 from greenproof.workflows.causes.diagnosis import Diagnosis
-from greenproof.workflows.causes.lab import Lab
+from greenproof.workflows.causes.lab import Lab, Sighting
 from greenproof.workflows.causes.order_search import OrderSearch
 from greenproof.workflows.causes.surroundings import plan_surroundings
 from greenproof.workflows.counting import Count
@@ -51,32 +51,43 @@ class Perturbation:
         return False
 
     def _sweep(self, wanted: frozenset[Dimension]) -> None:
-        lab, report, progress = self._lab, self._report, self._session.progress
-        progress.activity("Preparing to perturb the check")
+        """The cheap and likely first. A dimension has held only once all its failures were heard."""
+        lab, report, diagnosis = self._lab, self._report, self._diagnosis
+        self._session.progress.activity("Preparing to perturb the check")
+        search = None
         if wanted & _NEED_PYTEST and not lab.suite:
             why = "Choosing tests needs a check that runs one session of pytest."
             report.not_applied.update(dict.fromkeys(wanted & _NEED_PYTEST, why))
         elif Dimension.TEST_ORDER in wanted and lab.suite:
             search = OrderSearch(lab, lab.suite)
-            progress.activity("Trying other orders")
-            for sighting in search.sightings():
-                self._diagnosis.explain(sighting)
-                progress.activity("Trying other orders")
-            report.applied[Dimension.TEST_ORDER] = search.summary()
+            self._hear("Reversing the order", search.first_sightings)
 
         plan = plan_surroundings(lab, wanted)
         report.not_applied.update(plan.not_applied)
-        progress.activity("Trying other seeds, dates, timezones and locales")
-        runs = lab.run_all(plan.side_by_side, self._session.mode)
-        for sighting in list(filter(None, map(lab.sighting, runs))):
-            self._diagnosis.explain(sighting)
+        self._hear(
+            "Trying other seeds, dates, timezones and locales",
+            lambda: list(map(lab.sighting, lab.run_all(plan.side_by_side, self._session.mode))),
+        )
+        diagnosis.finish()
         crowded = {Dimension.CPU_LOAD, Dimension.PARALLELISM}
         report.applied.update({d: how for d, how in plan.applied.items() if d not in crowded})
-        for conditions in plan.one_by_one:
-            progress.activity("Trying it on a busy machine")
-            if seen := lab.sighting(lab.run(conditions)):
-                self._diagnosis.explain(seen)
+
+        # Before xdist, which changes the order too, and must not take the blame for it.
+        if search:
+            self._hear("Trying other orders", search.further_sightings)
+            diagnosis.finish()
+            report.applied[Dimension.TEST_ORDER] = search.summary()
+        self._hear(
+            "Trying a busy machine", lambda: map(lab.sighting, map(lab.run, plan.one_by_one))
+        )
+        diagnosis.finish()
         report.applied.update(plan.applied)
+
+    def _hear(self, activity: str, look: Callable[[], Iterable[Sighting | None]]) -> None:
+        self._session.progress.activity(activity)
+        for sighting in filter(None, look()):
+            self._diagnosis.explain(sighting)
+            self._session.progress.activity(activity)
 
     @contextmanager
     def _within_budget(self, share: float) -> Iterator[None]:

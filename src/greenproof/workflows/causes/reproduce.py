@@ -18,7 +18,7 @@ from greenproof.workflows.rerun_command import repeats_for, rerun_command
 
 _PLAIN_FACTORS = {Factor.ORDER, Factor.TIMEZONE, Factor.LOCALE}
 # Victims beyond these share the first one's command.
-_VICTIMS_VERIFIED = 15
+_VICTIMS_VERIFIED = 6
 _SEEDS_TRIED = 100
 
 
