@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -6,6 +8,7 @@ pytest.register_assert_rewrite("support", "environments")
 from environments import cached_environment  # noqa: E402
 from support import Project, require  # noqa: E402
 
+from greenproof.engine.clock import find_faketime  # noqa: E402
 from greenproof.workspaces.sandbox import sandbox_problem  # noqa: E402
 
 # The same examples in every run, and no limit that a busy machine could break.
@@ -32,6 +35,16 @@ def plugins_environment():
 
 
 @pytest.fixture(scope="session")
+def hypothesis_environment():
+    return cached_environment("hypothesis", "pytest", "hypothesis")
+
+
+@pytest.fixture(scope="session")
+def numpy_environment():
+    return cached_environment("numpy", "pytest", "numpy")
+
+
+@pytest.fixture(scope="session")
 def oldest_environment():
     needs = ("attrs==23.2.0", "iniconfig==2.0.0", "packaging==24.0", "pluggy==1.0.0")
     return cached_environment(
@@ -46,8 +59,26 @@ def project(tmp_path, plain_environment):
 
 
 @pytest.fixture
+def few_process_starts(project):
+    """Under --warm, fork after 3 fresh runs and not 60, and keep the experiments on forks short."""
+    script = (
+        "from greenproof.__main__ import main\n"
+        "from greenproof.workflows import attribution, determinism\n"
+        "assert determinism.PROCESS_STARTS and attribution._LONG_SECONDS\n"
+        "determinism.PROCESS_STARTS, attribution._LONG_SECONDS = 3, 0\n"
+        "raise SystemExit(main())"
+    )
+    project.program = [sys.executable, "-c", script]
+
+
+@pytest.fixture
 def sandbox():
     require(not sandbox_problem(), f"there is no sandbox: {sandbox_problem()}")
+
+
+@pytest.fixture
+def faketime():
+    require(find_faketime(), "libfaketime is not installed")
 
 
 @pytest.fixture(params=["copy", "sandbox"])

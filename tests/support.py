@@ -74,6 +74,13 @@ class Result:
     def warnings(self):
         return "\n".join(self.json["warnings"])
 
+    @property
+    def causes(self):
+        """Each finding's dimension, by the last part of its test's id."""
+        found = {(f["test"] or "").rpartition("::")[2]: f["dimension"] for f in self.findings}
+        assert len(found) == len(self.findings), self
+        return found
+
     def assert_steadily_green(self):
         """Exit 0 alone is too weak: a check that is red in every run gets it too."""
         assert self.ending == (0, None), self
@@ -149,6 +156,18 @@ class Project:
         """Counted runs alone, one at a time: the cheapest way to see how runs are compared."""
         only = ("--only", "determinism", "--isolation", "copy", "--jobs", 1)
         return self.doctor(*only, "--runs", runs, *flags, **options)
+
+    def perturb(self, *dimensions, flags=(), runs=3, **options):
+        """Few counted runs, and the given dimensions; with none given, all of them."""
+        picked = [word for name in dimensions for word in ("--dimension", name)]
+        return self.probe("--runs", runs, *picked, *flags, adversarial=True, **options)
+
+    def assert_reproduces(self, result):
+        assert result.findings, result
+        for command in {finding["reproduce"] for finding in result.findings}:
+            assert command, result
+            shown = self.shell(command)
+            assert shown.exit_code == 1, (command, shown)
 
     def measure(self, command, *flags, check=None, adversarial=False, as_json=True, **options):
         own = ["--check", check] if check else []

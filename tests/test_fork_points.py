@@ -1,0 +1,121 @@
+"""Where a pytest is forked, why not deeper, and what each fork starts with."""
+
+import pytest
+from support import PASSING_TEST
+
+pytestmark = pytest.mark.usefixtures("few_process_starts")
+
+# A test module's first lines, and the reason that they must bring.
+HAZARDS = {
+    "thread": (
+        "threading.Thread(target=threading.Event().wait, daemon=True).start()",
+        "a thread is running",
+    ),
+    "child": ("CHILD = subprocess.Popen(['cat'], stdin=subprocess.PIPE)", "a child process"),
+    "open file": ("FILE = open(__file__)", "is open"),
+    "drawn": ("DRAWN = random.random()", "random numbers were drawn"),
+    "generator": ("RNG = random.Random()", "test_a.RNG is a random generator"),
+    "in a class": ("class Dice: rng = random.Random()", "test_a.Dice.rng is a random generator"),
+    "in an object": (
+        "class Dice: pass\nDICE = Dice()\nDICE.rng = random.Random()",
+        "test_a.DICE.rng is a random generator",
+    ),
+    "written": ("open('made', 'w').close()", "made was written"),
+}
+
+
+@pytest.mark.parametrize("hazard", HAZARDS)
+def test_a_hazard_at_import_moves_the_fork_before_it(project, hazard):
+    code, reason = HAZARDS[hazard]
+    project.commit({"test_a.py": f"import random, subprocess, threading\n{code}\n{PASSING_TEST}"})
+    result = project.count(5, "--warm", check="pytest")
+    result.assert_steadily_green()
+    assert result.json["fork_point"] == "imports", result
+    assert "Not forking after collection" in result.warnings
+    assert reason in result.warnings
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [("pytest -n1", "xdist"), ("sh -c pytest", "not a direct call of pytest")],
+)
+def test_a_check_that_cannot_be_forked_gets_fresh_runs(project, plugins_environment, check, reason):
+    project.activate(plugins_environment)
+    project.commit({"test_a.py": PASSING_TEST})
+    result = project.count(4, "--warm", check=check)
+    result.assert_steadily_green()
+    assert (result.json["fork_point"], result.json["process_starts"]) == (None, 4)
+    assert "Every run is a fresh process" in result.warnings
+    assert reason in result.warnings
+
+
+def test_each_fork_has_a_clean_workspace(project, isolation):
+    project.commit(
+        {
+            "tracked": "as committed",
+            "test_a.py": """
+                import os, pathlib, tempfile
+                def test_leaves_a_mess():
+                    os.mkdir("folder")
+                    os.mkdir(os.path.join(tempfile.gettempdir(), "folder"))
+                    assert pathlib.Path("tracked").read_text() == "as committed"
+                    pathlib.Path("tracked").write_text("changed")
+                """,
+        }
+    )
+    before = project.state()
+    flags = ("--only", "determinism", "--warm", "--runs", 20, "--isolation", isolation)
+    result = project.doctor(*flags, check="pytest")
+    result.assert_steadily_green()
+    assert result.json["fork_point"] == "collection", result
+    assert project.state() == before
+    project.assert_nothing_left()
+
+
+def test_each_fork_has_new_random_state(project, numpy_environment):
+    draws = project.outside / "draws"
+    project.activate(numpy_environment)
+    project.commit(
+        {
+            "test_a.py": f"""
+                import numpy.random, os, random
+                def test_draw():
+                    seed = os.environ["GREENPROOF_SEED"]
+                    with open({str(draws)!r}, "a") as file:
+                        print(seed, random.random(), numpy.random.random(), file=file)
+                """
+        }
+    )
+    result = project.count(15, "--warm", check="pytest")
+    assert result.json["fork_point"] == "collection", result
+    columns = zip(*map(str.split, draws.read_text().splitlines()), strict=True)
+    assert [len(set(column)) for column in columns] == [15, 15, 15]
+
+
+def test_pytest_randomly_shuffles_each_fork_anew(project, plugins_environment):
+    log = project.outside / "order"
+    project.activate(plugins_environment)
+    project.commit(
+        {
+            "test_a.py": f"""
+                import pytest
+                @pytest.mark.parametrize("letter", "abcdefghijklmnop")
+                def test_note(letter):
+                    with open({str(log)!r}, "a") as file:
+                        file.write(letter)
+                """
+        }
+    )
+    result = project.count(8, "--warm", check="pytest")
+    result.assert_steadily_green()
+    assert result.json["process_starts"] == 4
+    letters = log.read_text()
+    assert len({letters[start : start + 16] for start in range(0, len(letters), 16)}) == 8
+
+
+def test_the_oldest_pytest_is_forked(project, oldest_environment):
+    project.activate(oldest_environment)
+    project.commit({"test_a.py": PASSING_TEST})
+    result = project.count(10, "--warm", check="python -m pytest")
+    result.assert_steadily_green()
+    assert (result.json["fork_point"], result.json["process_starts"]) == ("collection", 4), result
