@@ -34,6 +34,8 @@ class Snapshot:
     workdir: Path
     tree: str
     commit: str | None
+    # In bytes, on disk.
+    size: int
     # Both are relative to the root. `ignored` is what lies around the tree, where a folder
     # stands for all that is in it.
     files: tuple[str, ...]
@@ -68,7 +70,7 @@ def take_snapshot(root: Path, workdir: Path, scratch: Path) -> Snapshot:
     ignored += environments
     ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
 
-    files, nested, gone = _sort_by_kind(root, tracked + untracked)
+    files, nested, gone, size = _sort_by_kind(root, tracked + untracked)
     git.feed("update-index", "--force-remove", "--stdin", paths=gone)
     git.feed("update-index", "--add", "--replace", "--info-only", "--stdin", paths=files)
 
@@ -87,6 +89,7 @@ def take_snapshot(root: Path, workdir: Path, scratch: Path) -> Snapshot:
         workdir=workdir,
         tree=git.text("write-tree", "--missing-ok"),
         commit=commit,
+        size=size,
         files=tuple(files),
         ignored=_outermost(ignored),
         repositories=tuple(repositories),
@@ -143,8 +146,8 @@ def _empty_folders(git: Git, accounted_for: set[str]) -> list[str]:
     return empty
 
 
-def _sort_by_kind(root: Path, paths: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Split `paths` into files, nested repositories, and paths to drop from the tree."""
+def _sort_by_kind(root: Path, paths: list[str]) -> tuple[list[str], list[str], list[str], int]:
+    """Split `paths` into files, nested repositories and paths to drop, and add up the sizes."""
     files: list[str] = []
     nested: list[str] = []
     gone: list[str] = []
@@ -177,7 +180,7 @@ def _sort_by_kind(root: Path, paths: list[str]) -> tuple[list[str], list[str], l
     # A tracked folder that became a symlink: its old paths still resolve, through the link.
     behind_link = tuple(links)
     gone += [path for path in files if path.startswith(behind_link)]
-    return [path for path in files if not path.startswith(behind_link)], nested, gone
+    return [path for path in files if not path.startswith(behind_link)], nested, gone, size
 
 
 def _gitlink(inner: Snapshot, path: str) -> str:

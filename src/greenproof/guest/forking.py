@@ -54,6 +54,9 @@ class Forking:
             others = [name for name in imports.module_files() if name not in project]
             if hazard:
                 server.refuse(hazard, modules=others)
+            for item in session.items:
+                # Worked out once and kept, here and not in every fork.
+                _ = item.location
             server.serve(others)
         yield
 

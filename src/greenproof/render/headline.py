@@ -28,6 +28,9 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
     if interrupted:
         so_far = disagreed if tally.flakes else f"{runs} agreed" if tally else "no run finished"
         return "Interrupted", "bold yellow", f"{so_far}, and nothing is certified."
+    if reason is Reason.BOUND_NOT_REACHED and report.unheard:
+        why = "it failed under perturbation, and the time ran out before a cause was confirmed."
+        return "Not proven", "bold yellow", why
     if reason is Reason.BOUND_NOT_REACHED and (doubt := report.open_doubt):
         forks = f"{doubt.hits:,} of {plural(doubt.forks, 'fork')} failed"
         return (

@@ -3,6 +3,7 @@
 from greenproof.rules.findings import Dimension
 
 CURES = {
+    Dimension.TEST_ORDER: "Give the test all the state that it needs from fixtures of its own.",
     Dimension.RANDOM_SEED: (
         "Seed the generator in the test, or assert only what holds for every value drawn."
     ),

@@ -55,6 +55,8 @@ class Report:
     reused_runs: int = 0
     fork_point: str | None = None
     doubt: Doubt | None = None
+    # Something failed under perturbation, and the time ran out before we knew why.
+    unheard: bool = False
     findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # A gate passes only by an entry here, which says what was measured.
@@ -106,7 +108,8 @@ class Report:
     @property
     def certified(self) -> bool:
         faults = any(finding.severity is Severity.ERROR for finding in self.findings)
-        return self.stable and not faults and self.bound <= self.request.target.rate
+        within = self.bound <= self.request.target.rate
+        return self.stable and within and not faults and not self.unheard
 
     def is_waived(self, finding: Finding) -> bool:
         named = {finding.dimension, finding.gate} & self.request.waived
@@ -132,7 +135,7 @@ class Report:
         target = self.request.target
         if Gate.DETERMINISM not in self.request.gates:
             return False
-        if len(self.tally) < (target.runs or MIN_RUNS) or self.open_doubt:
+        if len(self.tally) < (target.runs or MIN_RUNS) or self.open_doubt or self.unheard:
             return True
         return target.max_flake_rate is not None and self.bound > target.max_flake_rate
 

@@ -10,6 +10,8 @@ from greenproof.rules.observation import Observation, Outcome
 
 # A failure's text is kept for this many tests of a variant; the log has the rest.
 _FAILURES_KEPT = 50
+# When output is compared, every run can be a variant.
+_TAILS_KEPT = 50
 
 
 @dataclass(kw_only=True)
@@ -42,6 +44,8 @@ class Tally:
         self.first_outcomes: Mapping[str, Outcome] = {}
         self.variants: dict[str, Variant] = {}
         self.runs: list[Run] = []
+        # The commonest variant. A run that needed a retry disagrees with itself, so never is.
+        self.usual: Variant | None = None
         self._counts: Counter[str] = Counter()
 
     def __len__(self) -> int:
@@ -63,10 +67,16 @@ class Tally:
     def append(self, run: Run) -> None:
         self.runs.append(run)
         self._counts[run.fingerprint] += 1
+        variant = self.variants[run.fingerprint]
+        most = self._counts[self.usual.fingerprint] if self.usual else 0
+        if not variant.retried and self._counts[run.fingerprint] > most:
+            self.usual = variant
 
     def keep(self, wanted: Callable[[Run], bool]) -> None:
-        self.runs = list(filter(wanted, self.runs))
-        self._counts = Counter(run.fingerprint for run in self.runs)
+        runs = list(filter(wanted, self.runs))
+        self.runs, self._counts, self.usual = [], Counter(), None
+        for run in runs:
+            self.append(run)
 
     def _describe(self, observation: Observation, fingerprint: str) -> Variant:
         first, now = self.first_outcomes, observation.tests
@@ -82,17 +92,12 @@ class Tally:
             failures={test: failures[test] for test in telling},
             retried=observation.retried,
             output_digests=dict(observation.output_digests),
-            output_tail=observation.output_tail,
+            output_tail=observation.output_tail if len(self.variants) < _TAILS_KEPT else "",
         )
 
     def seen(self) -> Iterator[tuple[Variant, int]]:
         """Each variant with its number of runs, the commonest first."""
         return ((self.variants[key], count) for key, count in self._counts.most_common())
-
-    @property
-    def usual(self) -> Variant | None:
-        """The commonest variant. A run that needed a retry disagrees with itself, so never is."""
-        return next((variant for variant, _ in self.seen() if not variant.retried), None)
 
     @property
     def flakes(self) -> int:

@@ -15,8 +15,10 @@ def plural(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 10:
-        return f"{seconds:.2g} s" if 0.01 <= seconds < 9.9 else f"{seconds:.0f} s"
+    if seconds < 0.1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 9.9:
+        return f"{seconds:.2g} s"
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -31,7 +31,7 @@ def find_defaults(named: Path | None, workdir: Path) -> Defaults:
     path = named or next(filter(Path.exists, (workdir / name for name in CONFIG_NAMES)), None)
     if path is None:
         return Defaults()
-    # Pydantic takes longer to import than all the rest.
+    # Building the schema would slow down every call that has no config.
     from greenproof.settings.config import load_config
 
     check = load_config(path).check

@@ -35,6 +35,11 @@ def order_cause(lab: Lab, order: Order, victims: Sequence[str], rate: float) -> 
     for run in (forked, fresh) if lab.can_fork else (fresh,):
         if victims[0] in order and (cause := _narrow(lab, run, order, victims, rate)):
             return cause
+    # No test stands out, but the order may still be the cause.
+    good = _passing_order(lab, victims[0])
+    if confirmed := lab.confirm(lambda: _pair(lab, order, good), victims[:1], rate):
+        conditions = _ordered(lab, order)
+        return Cause(dimension=Dimension.TEST_ORDER, victims=confirmed, conditions=conditions)
     return None
 
 

@@ -26,6 +26,7 @@ class Diagnosis:
         self._report = lab.session.report
         self._reproducer = Reproducer(lab)
         self._hearings: Counter[tuple[Subject, bool]] = Counter()
+        self._hearing = False
         self._waiting: list[Sighting] = []
         self._unexplained: dict[Subject, Sighting] = {}
 
@@ -39,7 +40,10 @@ class Diagnosis:
         for tried, lead in enumerate(pending[: 1 if twice else _MISSES_A_SIGHTING]):
             self._hearings[lead, twice] += 1
             self._lab.session.progress.activity(f"Finding why {lead or 'the check'} failed")
-            if cause := self._find_cause(sighting, pending[tried:]):
+            self._hearing = not twice
+            cause = self._find_cause(sighting, pending[tried:])
+            self._hearing = False
+            if cause:
                 self._name(cause, sighting)
                 rest = tuple(s for s in pending[tried:] if self._is_open(s, twice))
                 if rest and not twice:
@@ -50,6 +54,10 @@ class Diagnosis:
         while self._waiting:
             self.explain(self._waiting[0])
             self._waiting.pop(0)
+
+    @property
+    def has_unheard(self) -> bool:
+        return self._hearing or bool(self._waiting)
 
     def explain_counted_flakes(self) -> None:
         """Start from the seeds, and the order, of a counted run in which each went wrong."""

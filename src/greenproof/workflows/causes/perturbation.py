@@ -39,6 +39,9 @@ class Perturbation:
         with self._within_budget(share=0.6 if self._count.wants_more() else 1):
             try:
                 self._sweep(wanted)
+            except OutOfTime:
+                self._report.unheard = self._diagnosis.has_unheard
+                raise
             finally:
                 self._diagnosis.report_unexplained()
             return True
@@ -51,7 +54,7 @@ class Perturbation:
         return False
 
     def _sweep(self, wanted: frozenset[Dimension]) -> None:
-        """The cheap and likely first. A dimension has held only once all its failures were heard."""
+        """The cheap and likely first. A dimension has held only once its failures were heard."""
         lab, report, diagnosis = self._lab, self._report, self._diagnosis
         self._session.progress.activity("Preparing to perturb the check")
         search = None

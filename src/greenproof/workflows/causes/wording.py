@@ -41,7 +41,11 @@ def _words(cause: Cause) -> tuple[str, str, str]:
         return f"with the random seed {conditions.seed}", "with another", cure
     if cause.dimension is Dimension.HASH_SEED:
         return f"with the hash seed {conditions.hash_seed}", "with another", cure
-    return describe(conditions, with_order=False), "otherwise", cure
+    return (
+        describe(conditions, with_order=cause.dimension is Dimension.TEST_ORDER),
+        "otherwise",
+        cure,
+    )
 
 
 def describe(conditions: Conditions, *, with_order: bool = True) -> str:
