@@ -7,6 +7,7 @@ from typing import Any
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import Dimension, Finding, Severity
 from greenproof.rules.observation import Observation, Outcome, Results
+from greenproof.store.database import Damaged
 
 
 def pack(value: object) -> bytes:
@@ -14,7 +15,10 @@ def pack(value: object) -> bytes:
 
 
 def unpack(blob: bytes) -> Any:
-    return json.loads(zlib.decompress(blob))
+    try:
+        return json.loads(zlib.decompress(blob))
+    except (zlib.error, TypeError, ValueError) as error:
+        raise Damaged(str(error)) from None
 
 
 def pack_observation(run: Observation) -> bytes:

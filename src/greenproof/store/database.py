@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +43,7 @@ def explained(path: Path) -> Iterator[None]:
     """Turn the database's errors into a cause and a fix."""
     try:
         yield
-    except (sqlite3.Error, zlib.error, Damaged) as error:
+    except (sqlite3.Error, Damaged) as error:
         name = getattr(error, "sqlite_errorname", "")
         state, fix = "is damaged", "Run `greenproof evidence clear`, and measure again."
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):

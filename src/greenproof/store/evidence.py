@@ -21,6 +21,8 @@ KEPT_SECONDS = 7 * 86400
 MAX_CLEAN_SUBJECTS = 30
 MAX_LOGS = 20
 _LOGS = "logs"
+# The subjects whose runs disagree, whether or not a call has got as far as a verdict on that.
+_DISAGREEING = "SELECT subject FROM runs GROUP BY 1 HAVING min(fingerprint) < max(fingerprint)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,9 +98,10 @@ class Evidence:
                 (now - KEPT_SECONDS, now + KEPT_SECONDS),
             )
             sql.execute(
-                """DELETE FROM subjects WHERE id IN (
+                f"""DELETE FROM subjects WHERE id IN (
                     SELECT id FROM subjects
                     WHERE id NOT IN (SELECT subject FROM notes WHERE name = 'faulty')
+                    AND id NOT IN ({_DISAGREEING})
                     ORDER BY used DESC LIMIT -1 OFFSET ?)""",
                 (MAX_CLEAN_SUBJECTS,),
             )
@@ -166,7 +169,11 @@ class Subject:
 
     def strike(self, which: str) -> None:
         """Forget runs: "forks", "not_plain" or "all". Not once a fault is on record."""
-        condition = {"forks": "start IS NOT NULL", "not_plain": "NOT plain", "all": "1"}[which]
+        condition = {
+            "forks": "start IS NOT NULL",
+            "not_plain": "NOT plain",
+            "all": f"subject NOT IN ({_DISAGREEING})",
+        }[which]
         with self._transaction() as sql:
             sql.execute(
                 f"""DELETE FROM runs WHERE subject = :id AND {condition} AND NOT EXISTS (

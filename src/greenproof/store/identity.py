@@ -24,7 +24,7 @@ MAX_ENTRIES = 30_000
 
 # They tell one terminal, shell or CI job from the next, and nothing about the check.
 _PASSING_VARIABLES = re.compile(
-    r"_|SHLVL|(OLD)?PWD|PS\d|COLUMNS|LINES|NO_COLOR|COLORTERM|TERM(_\w+)?|TMUX(_PANE)?|STY"
+    r"_|SHLVL|(OLD)?PWD|PS\d|COLORTERM|TERM(_\w+)?|TMUX(_PANE)?|STY"
     r"|WINDOWID|SSH_\w+|GPG_TTY|XDG_SESSION_\w+|ITERM_\w+|VSCODE_\w+|KITTY_\w+|WT_SESSION"
     r"|GITHUB_(RUN_\w+|ACTION|ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|RUNNER_TRACKING_ID"
     r"|INVOCATION_ID|JOURNAL_STREAM|PYTEST_CURRENT_TEST|GREENPROOF_DEBUG"
@@ -32,17 +32,20 @@ _PASSING_VARIABLES = re.compile(
 _CACHES = re.compile(
     rf"{re.escape(STATE_FOLDER)}|__pycache__|\.\w*_?cache|\.coverage|\.DS_Store|\.idea|\.vscode"
 )
+_LOCALES = "/usr/lib/locale"
 _SCRIPT = re.compile(r"""[^\s'";|&=]*/[^\s'";|&]+""")
 
 
-def subject_key(request: Request, snapshot: Snapshot, *, can_sandbox: bool) -> str:
+def subject_key(request: Request, snapshot: Snapshot, *, means: object) -> str:
+    """`means`: what this machine offers to isolate and perturb with."""
     check = request.check
     env = {k: v for k, v in ambient_environment().items() if not _PASSING_VARIABLES.fullmatch(k)}
     root = snapshot.root
     return _digest(
         [
             (__version__, platform.uname().release, platform.machine(), os.getuid()),
-            (snapshot.tree, str(snapshot.workdir), request.isolation.value, can_sandbox),
+            (snapshot.tree, str(snapshot.workdir), request.isolation.value, means),
+            _listing(_LOCALES),
             (check.command, check.setup, check.junit, check.timeout, sorted(check.fingerprint)),
             sorted(env.items()),
             # Git gives one tree id to a file with either line ending.
@@ -69,12 +72,14 @@ def _size(path: str) -> int:
     return os.lstat(path).st_size if os.path.lexists(path) else 0
 
 
-def _file(path: str) -> tuple[int, int, int] | None:
+def _file(path: str) -> tuple[int, ...] | None:
     try:
         info = os.stat(path)
     except OSError:
         return None
-    return (info.st_mode, info.st_size, info.st_mtime_ns) if stat.S_ISREG(info.st_mode) else None
+    # Archives and package managers set the mtime as they like. Nothing can set the ctime.
+    stamp = (info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+    return stamp if stat.S_ISREG(info.st_mode) else None
 
 
 def _names(folder: str) -> list[str]:
@@ -91,12 +96,17 @@ def _listing(folder: str) -> list[object]:
 
 def _walk(top: str) -> Iterator[object]:
     pending = deque([] if _CACHES.fullmatch(os.path.basename(top)) else [top])
+    followed: set[str] = set()
     while pending:
         path = pending.popleft()
         if stamp := _file(path):
             yield path, stamp
         elif os.path.islink(path):
             yield path, os.readlink(path)
+            # Linked packages lie elsewhere, and links may go round in a circle.
+            if (target := os.path.realpath(path)) not in followed:
+                followed.add(target)
+                pending += (f"{target}/{name}" for name in _names(target))
         elif names := _names(path):
             pending += (f"{path}/{name}" for name in names)
         elif not os.path.exists(f"{path}/__pycache__"):
@@ -106,7 +116,8 @@ def _walk(top: str) -> Iterator[object]:
 def _programs(search_path: str, commands: str, request: Request) -> Iterator[object]:
     """Every program on PATH, and the programs and scripts outside the tree that are named."""
     folders = dict.fromkeys(filter(os.path.isabs, search_path.split(":")))
-    named = (os.path.join(request.workdir, word) for word in _SCRIPT.findall(commands))
+    words = map(os.path.expanduser, _SCRIPT.findall(os.path.expandvars(commands)))
+    named = (os.path.join(request.workdir, word) for word in words)
     outside = [p for p in map(os.path.normpath, named) if not p.startswith(f"{request.workdir}/")]
     for path in (*(f"{folder}/{name}" for folder in folders for name in _names(folder)), *outside):
         stamp = _file(path)

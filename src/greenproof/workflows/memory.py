@@ -6,6 +6,7 @@ from dataclasses import asdict
 from enum import StrEnum
 from typing import Any
 
+from greenproof.engine.clock import find_faketime
 from greenproof.rules.findings import Dimension, Gate, Severity
 from greenproof.rules.observation import Observation
 from greenproof.rules.request import Isolation
@@ -49,7 +50,7 @@ class Memory:
         if not self._stored.flakes:
             runs = runs[: request.target.runs]
         self._reuse(runs)
-        self._unsaved = None
+        self._unsaved, self._stored = None, Tally()
         return True
 
     def begin(self, first: Observation) -> None:
@@ -62,6 +63,11 @@ class Memory:
             self.note_flake()
         elif self._subject:
             self._subject.strike("all")
+            if self._stored.flakes and not self.flaked:
+                # A call ended before it knew whose doing these were. This one finds out.
+                fresh = (run for run in self._stored.runs if run.start is None)
+                self._reuse([run for run in fresh if run.fingerprint != first.fingerprint])
+                self._stored = Tally()
         else:
             self._subject = self._evidence.create(
                 self._key,
@@ -86,14 +92,20 @@ class Memory:
         self._unsaved = []
 
     def recall_flakes(self) -> None:
-        """Put back the recorded flakes that --fresh set aside: no new call washes them out."""
-        usual = self._stored.usual
-        if self.reuses or not self.flaked or not self._stored.flakes:
+        """Put back the recorded flakes that --fresh set aside, or another process has found."""
+        stored, tally = self._stored, self._report.tally
+        if not self._subject or "flaked" not in self._subject.notes():
             return
-        clean = usual.fingerprint if usual else None
-        self._reuse([run for run in self._stored.runs if run.fingerprint != clean])
-        if not self._report.tally.flakes:
-            self._reuse([run for run in self._stored.runs if run.fingerprint == clean])
+        if not stored.flakes and not tally.flakes:
+            stored = self._subject.tally()
+        if not stored.flakes:
+            return
+        own = set(tally.runs)
+        others = [run for run in stored.runs if run not in own]
+        clean = stored.usual.fingerprint if stored.usual else None
+        self._reuse([run for run in others if run.fingerprint != clean])
+        if not tally.flakes:
+            self._reuse([run for run in others if run.fingerprint == clean])
         self._stored = Tally()
 
     def note(self, name: str, body: object = True) -> None:
@@ -124,9 +136,11 @@ class Memory:
                 table.update({key_type(key): text for key, text in stored[title].items()})
             for warning in stored["warnings"]:
                 report.warn(warning)
+            self._recall_causes(name)
             return
         kept = map(codec.finding_from_json, stored["findings"] if stored else ())
         report.findings += (finding for finding in kept if finding.severity is Severity.ERROR)
+        self._recall_causes(name)
 
         finished = step() is not False
         found = report.findings[findings:]
@@ -140,6 +154,18 @@ class Memory:
         if faulty:
             self.note("faulty")
 
+    def _recall_causes(self, name: str) -> None:
+        """Add the faults that the same step found when it was given other dimensions as well."""
+        report, wanted = self._report, self._session.request.dimensions
+        step = name.partition(" ")[0]
+        known = {(finding.test, finding.dimension) for finding in report.findings}
+        for stored in (body for title, body in self.notes.items() if title.startswith(f"{step} ")):
+            for finding in map(codec.finding_from_json, stored["findings"]):
+                key = (finding.test, finding.dimension)
+                if finding.severity is Severity.ERROR and key[1] in wanted and key not in known:
+                    known.add(key)
+                    report.findings.append(finding)
+
     def _reuse(self, runs: list[Run]) -> None:
         for run in runs:
             self.subject.load(self._report.tally, run)
@@ -148,4 +174,5 @@ class Memory:
     def _current_key(self) -> str:
         request = self._session.request
         can_sandbox = request.isolation is not Isolation.COPY and not sandbox_problem()
-        return subject_key(request, self._session.snapshot, can_sandbox=can_sandbox)
+        means = (can_sandbox, find_faketime())
+        return subject_key(request, self._session.snapshot, means=means)
