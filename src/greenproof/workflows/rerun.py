@@ -7,8 +7,9 @@ from greenproof.engine.interrupts import Interrupts
 from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.conditions import AS_COLLECTED, Conditions
 from greenproof.rules.halts import Failure, Reason
-from greenproof.rules.observation import Observation, fatal_signal
+from greenproof.rules.observation import Observation, Outcome, fatal_signal
 from greenproof.rules.obstacles import obstacle
+from greenproof.rules.orders import module_of
 from greenproof.rules.report import Report
 from greenproof.rules.request import Isolation
 from greenproof.rules.symptoms import goes_wrong
@@ -54,14 +55,32 @@ def rerun(
 
 
 def _judge(run: Observation, focus: str | None) -> bool:
-    if focus and (focus in run.tests or "::" not in focus) and run.tests:
-        return goes_wrong(run, focus)
+    """Whether it went wrong. A test that did not run has neither passed nor failed."""
+    if focus and goes_wrong(run, focus):
+        return True
+    died = run.exit_code is None or fatal_signal(run.exit_code)
+    # A file has an outcome of its own only when it fails to import.
+    reached = {*run.tests, *map(module_of, run.tests)}
     blocked = obstacle(run)
-    if blocked and run.exit_code is not None and not fatal_signal(run.exit_code):
+    if blocked and not died and focus not in reached:
         raise Failure(Reason.EXECUTION_FAILURE, blocked.cause, blocked.fix, output=run.output_tail)
-    if focus and run.green:
-        raise Failure(Reason.EXECUTION_FAILURE, f"The test {focus} did not run.", "Check its id.")
-    return not run.green
+    for test in (*(run.conditions.order or ()), focus):
+        if test and test not in reached:
+            if died or (not run.green and _ended_early(run)):
+                return True
+            raise Failure(
+                Reason.EXECUTION_FAILURE, f"The test {test} did not run.", "Check its id."
+            )
+    return not focus and not run.green
+
+
+def _ended_early(run: Observation) -> bool:
+    """Whether a failure, and not a wrong id, may be why some test was not reached."""
+    fatal = (
+        outcome is Outcome.UNFINISHED or (outcome is Outcome.ERROR and "::" not in test)
+        for test, outcome in run.tests.items()
+    )
+    return not run.tests or run.results.cut_short or any(fatal)
 
 
 def _prepare_clock(session: Session) -> None:
