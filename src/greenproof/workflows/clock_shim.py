@@ -12,7 +12,9 @@ from greenproof.workflows.session import Session
 
 _SHIFT = 400 * 86400
 _SECONDS = 10
-_PYTHON = re.compile(r"(?:^|[\s;&(])(\S*python[\d.]*)\s")
+# With the flags that keep our guest out, since the self-test must meet them too.
+_PYTHON = re.compile(r"(?:^|[\s;&(])((?:[^\s;&(]*/)?python[\d.]*)((?:\s+-[BEIOPSbqsu]+)*)\s")
+_NODE = r"(node|np[mx]|pnpm|yarn|jest|vitest)\b"
 # Go reads the clock without the C library, and so does any static program.
 _OUT_OF_REACH = re.compile(r"(^|[\s;&(/])(go|gotestsum|ginkgo)\s")
 
@@ -40,19 +42,25 @@ def choose_shim(session: Session, python: str | None) -> str | None:
         return "No library can shift the clock of a Go program."
     named = _PYTHON.search(f"{command} ")
     python = python or (named[1] if named else None)
+    self_tests = []
     if python:
-        self_test = f"{shlex.quote(python)} -c {shlex.quote(_PYTHON_TEST)}"
-    elif re.search(r"\b(node|np[mx]|pnpm|yarn|jest|vitest)\b", command) and shutil.which("node"):
-        self_test = f"node -e {shlex.quote(_NODE_TEST)}"
-    else:
-        self_test = _SHELL_TEST
+        flags = named[2] if named else ""
+        self_tests.append(f"{shlex.quote(python)}{flags} -c {shlex.quote(_PYTHON_TEST)}")
+    # Beside Python it must start a command: `pytest tests/node` runs none.
+    before_node = r"(^|[;&|(])\s*" if python else r"\b"
+    if re.search(before_node + _NODE, command) and shutil.which("node"):
+        self_tests.append(f"node -e {shlex.quote(_NODE_TEST)}")
 
     shims = [Shim.TIME_MACHINE] if python else []
     shims += [Shim.FAKETIME] if find_faketime() else []
     for shim in shims:
         session.engine.use_shim(shim)
-        if _passes(session, self_test):
+        if all(_passes(session, self_test) for self_test in self_tests or [_SHELL_TEST]):
             return None
+    if len(self_tests) > 1:
+        return "Nothing here shifts the clocks of both Python and Node. Probe each part on its own."
+    if named and set(named[2]) & set("EIS"):
+        return "Start Python without -I, -E or -S to let its clock be shifted."
     if python:
         return "Install time-machine in the check's environment to shift its clock."
     if shims:
