@@ -4,6 +4,8 @@ import contextlib
 import os
 import random
 import sys
+from collections.abc import Iterator
+from types import ModuleType
 
 from . import chance, imports, plan
 
@@ -65,7 +67,20 @@ def _own_generator() -> "str | None":
         kinds += (numpy.Generator, numpy.RandomState)
     for module, file in imports.module_files().items():
         if is_project_file(file):
-            for name, value in vars(sys.modules[module]).items():
+            for name, value in _values(sys.modules[module], module):
                 if issubclass(type(value), kinds) and type(value) is not random.SystemRandom:
-                    return f"{module}.{name}"
+                    return name
     return None
+
+
+def _values(module: ModuleType, name: str) -> Iterator[tuple[str, object]]:
+    """A module's globals, and the attributes of the classes and objects among them."""
+    for outer, value in list(vars(module).items()):
+        yield f"{name}.{outer}", value
+        if issubclass(type(value), ModuleType):
+            continue
+        # Not vars(): a lazy proxy, such as Django's settings, would come to life.
+        kind = type if issubclass(type(value), type) else object
+        with contextlib.suppress(Exception):
+            for inner, held in list(kind.__getattribute__(value, "__dict__").items()):
+                yield f"{name}.{outer}.{inner}", held
