@@ -40,8 +40,9 @@ def tuscan_orders(tests: Sequence[str], chance: random.Random) -> Iterator[Order
 def _groups(tests: Sequence[str], depth: int) -> list[list[str]]:
     groups: dict[object, list[str]] = {}
     for test in tests:
-        # Parameters may hold "::" themselves.
-        path = test.partition("[")[0].split("::")
+        # Parameters may hold "::" themselves, and a file's path may hold "[".
+        file, _, name = test.partition("::")
+        path = [file, *name.partition("[")[0].split("::")]
         groups.setdefault(tuple(path[:depth]) if depth < len(path) else test, []).append(test)
     return list(groups.values())
 
