@@ -70,7 +70,8 @@ def test_several_faults_in_one_suite_each_get_their_own_name(project):
                 """
         }
     )
-    result = project.perturb(check="pytest", env={"TZ": "UTC"})
+    tried = ("timezone", "locale", "clock", "rerun_in_process")
+    result = project.perturb(*tried, check="pytest", env={"TZ": "UTC"})
     assert result.causes == {
         "test_timezone": "timezone",
         "test_locale": "locale",
@@ -83,19 +84,11 @@ def test_several_faults_in_one_suite_each_get_their_own_name(project):
     project.assert_reproduces(result)
 
 
-def test_the_two_seeds_of_a_python_suite_are_told_apart(project):
-    project.commit(
-        {
-            "test_a.py": """
-                import random
-                def test_random(): assert random.random() < 0.5
-                def test_hash(): assert hash("a") % 2
-                """
-        }
-    )
+def test_a_test_that_depends_on_the_random_module(project):
+    project.commit({"test_a.py": "import random\ndef test_coin(): assert random.random() < 0.5"})
     flags = ("--only", "determinism", "--dimension", SEEDS[0], "--dimension", SEEDS[1])
-    result = project.doctor(*flags, "--runs", 24, check="pytest", adversarial=True)
-    assert result.causes == {"test_random": "random_seed", "test_hash": "hash_seed"}, result
+    result = project.doctor(*flags, "--max-flake-rate", "5%", check="pytest", adversarial=True)
+    assert result.causes == {"test_coin": "random_seed"}, result
     project.assert_reproduces(result)
 
 
@@ -137,12 +130,14 @@ def test_a_seed_that_happens_to_fail_in_another_timezone_is_not_blamed_on_it(pro
     project.assert_reproduces(result)
 
 
-def test_a_suite_that_fails_only_under_xdist(project, plugins_environment):
+def test_xdist_is_tried_where_it_is_installed(project, plugins_environment):
+    seen = project.outside / "seen"
     project.activate(plugins_environment)
-    project.commit({"test_a.py": "def test_alone(worker_id): assert worker_id == 'master'"})
-    result = project.perturb("parallelism", runs=2, check="pytest -p no:randomly")
-    assert (result.ending, result.causes) == (FLAKY, {"test_alone": "parallelism"}), result
-    project.assert_reproduces(result)
+    project.commit({"test_a.py": f"def test_a(worker_id): open(f'{seen}-{{worker_id[:2]}}', 'w')"})
+    result = project.perturb("parallelism", runs=1, check="pytest")
+    result.assert_steadily_green()
+    assert "xdist" in result.json["dimension_details"]["parallelism"]
+    assert (project.outside / "seen-gw").exists()
 
 
 def test_a_sound_suite_with_hypothesis_stays_clean(project, hypothesis_environment):

@@ -134,6 +134,9 @@ def test_a_polluter_is_named_beside_a_plugin(project, plugins_environment, check
     flags = ("--only", "determinism", "--dimension", "test_order", "--runs", runs)
     result = project.doctor(*flags, check=check, adversarial=True)
     assert culprits(result) == {"test_victim": {"test_polluter"}}
+    # A command that lets the plugin shuffle would still fail half of the time.
+    command = result.findings[0]["reproduce"]
+    assert "no:randomly" in command or " rerun " in command
     project.assert_reproduces(result)
 
 

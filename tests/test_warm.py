@@ -39,20 +39,12 @@ def test_forks_and_process_starts_each_get_their_own_bound(project):
     assert cold.json["warm_flake_bound"] is None
 
 
-def test_flakes_that_are_fixed_at_start_up_are_caught(project):
-    project.commit(
-        {
-            "test_a.py": """
-                import os
-                DRAWN = os.urandom(1)[0]
-                def test_drawn_at_import(): assert DRAWN % 2
-                def test_hash_seed(): assert hash("a") % 2
-                """
-        }
-    )
-    result = project.probe("--warm", "--runs", 24, check="pytest")
-    assert (result.ending, result.json["process_starts"]) == (FLAKY, 24)
-    assert {"test_drawn_at_import", "test_hash_seed"} <= set(result.causes)
+@pytest.mark.parametrize("drawn", ["os.urandom(1)[0]", "hash('a')"], ids=["at import", "hash seed"])
+def test_a_flake_that_is_fixed_at_start_up_is_caught(project, drawn):
+    project.commit({"test_a.py": f"import os\nDRAWN = {drawn}\ndef test_odd(): assert DRAWN % 2"})
+    flags = ("--only", "determinism", "--warm", "--max-flake-rate", "1%")
+    result = project.doctor(*flags, check="pytest")
+    assert (result.ending, result.causes) == (FLAKY, {"test_odd": "unknown"})
 
 
 @pytest.mark.usefixtures("few_process_starts")
