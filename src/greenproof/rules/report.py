@@ -70,12 +70,12 @@ class Report:
     def dimension(self, dimension: Dimension) -> tuple[Held, str]:
         if faults := [finding for finding in self.findings if finding.dimension is dimension]:
             return Held.BROKE, _summary(faults)
-        if dimension in self.applied:
-            return Held.HELD, self.applied[dimension]
         if dimension not in self.request.dimensions:
             return Held.NOT_APPLIED, "Not asked for."
         if dimension in self.not_applied:
             return Held.NOT_APPLIED, self.not_applied[dimension]
+        if dimension in self.applied:
+            return Held.HELD, self.applied[dimension]
         return Held.NOT_REACHED, "The command ended before this was done."
 
     def warn(self, warning: str) -> None:
@@ -175,4 +175,5 @@ class Report:
 def _summary(faults: list[Finding]) -> str:
     first = faults[0]
     more = f" And {len(faults) - 1} more." if len(faults) > 1 else ""
-    return f"{first.test}: {first.detail}{more}" if first.test else f"{first.detail}{more}"
+    what = first.detail.partition(": in ")[0].removesuffix(".")
+    return f"{first.test}: {what}.{more}" if first.test else f"{what}.{more}"

@@ -77,7 +77,7 @@ def _settle_fresh(session: Session, count: Count) -> None:
         # Too rare to pin on us. To drop it would be to trust a check that we saw fail.
         session.warn_of_mode(
             f"Runs disagreed only {how}, too rarely to tell whether that is the cause. "
-            "`--jobs 1 --isolation copy` rules it out."
+            "To rule it out, run `greenproof evidence clear` and add --jobs 1 --isolation copy."
         )
         remember_calibration(session, count.memory)
     count.memory.note_flake()

@@ -18,6 +18,7 @@ def repeats_for(rate: float) -> int:
 def rerun_command(
     request: Request, conditions: Conditions, *, focus: str | None, repeats: int, seeds: bool
 ) -> str:
+    """`seeds`: the fault needs the seeds of `conditions`, and not just its perturbations."""
     check = request.check
     clock = conditions.clock and datetime.fromtimestamp(conditions.clock).astimezone()
     options: list[tuple[str, object]] = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from greenproof.rules.bounds import fisher_p
 from greenproof.rules.conditions import Conditions, Factor, carry_over, factors
@@ -42,10 +42,8 @@ def factor_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Caus
     # A date can need a zone, as a change to summer time does. It is still the date's fault.
     suspect = needed[-1]
     least = _on_fewest_tests(lab, lab.redrawn(bad, needed), subjects)
-    if suspect is Factor.CLOCK:
-        shifted = replace(least, clock=placebo(datetime.now()).timestamp())
-        if all(goes_wrong(run, lead) for run in lab.sample(shifted, 2)):
-            raise ShimAtFault
+    if suspect is Factor.CLOCK and _fails_by_the_shim(lab, least, lead):
+        raise ShimAtFault
 
     def arms() -> tuple[Conditions, Conditions]:
         treated = lab.redrawn(least)
@@ -59,6 +57,17 @@ def factor_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Caus
     return (
         Cause(dimension=suspect.dimension, victims=victims, conditions=least) if victims else None
     )
+
+
+def _fails_by_the_shim(lab: Lab, bad: Conditions, lead: Subject) -> bool:
+    """A date's fault spares some nearby time. A comparison with an unshifted clock spares none."""
+    now = datetime.now()
+
+    def fails_at(start: datetime) -> bool:
+        runs = lab.sample(replace(bad, clock=start.timestamp()), 2)
+        return all(goes_wrong(run, lead) for run in runs)
+
+    return fails_at(placebo(now)) or all(fails_at(now + timedelta(weeks=n)) for n in (-1, 1))
 
 
 def _rate(lab: Lab, bad: Conditions, lead: Subject) -> float:

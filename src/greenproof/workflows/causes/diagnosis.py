@@ -113,6 +113,8 @@ class Diagnosis:
                 f"{subjects[0] or 'The check'} fails under any clock shift, perhaps by reading a "
                 "clock that was not shifted, so it was not tested at other dates."
             )
+            if subjects[0] is None:
+                self._report.not_applied[Dimension.CLOCK] = "The check fails under any shift."
             self._hearings[subjects[0], False] = _HEARINGS
             self._unexplained.pop(subjects[0])
             return None
