@@ -1,4 +1,6 @@
+import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,7 +8,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("support", "environments")
 
 from environments import cached_environment  # noqa: E402
-from support import Project, require  # noqa: E402
+from support import Project, require, require_program  # noqa: E402
 
 from greenproof.engine.clock import find_faketime  # noqa: E402
 from greenproof.workspaces.sandbox import sandbox_problem  # noqa: E402
@@ -87,3 +89,13 @@ def isolation(request):
     if request.param == "sandbox":
         request.getfixturevalue("sandbox")
     return request.param
+
+
+@pytest.fixture
+def cargo(project):
+    """The files that make the project a crate. rustup's toolchains stay in the real home."""
+    require_program("cargo")
+    for name, folder in (("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")):
+        project.env[name] = os.environ.get(name, str(Path.home() / folder))
+    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
+    return {"Cargo.toml": manifest, ".gitignore": "target\n"}

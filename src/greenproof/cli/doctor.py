@@ -1,6 +1,6 @@
 """`greenproof doctor`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import typer
@@ -8,22 +8,71 @@ import typer
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import one_of, option
 from greenproof.cli.measuring import measure, plan
-from greenproof.cli.options import CheckFlags, ProbeFlags, build_request
+from greenproof.cli.options import CheckFlags, ProbeFlags, build_request, within_workdir
 from greenproof.rules.findings import Gate
+from greenproof.rules.halts import Failure, Reason
+from greenproof.settings.values import parse_share
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateFlags:
+    only: Annotated[
+        list[str] | None, option("--only", "Run this gate; repeatable.", "GATE", one_of(Gate))
+    ] = None
+    strict: Annotated[bool, option("--strict", "Fail a gate that cannot be measured.")] = False
+    allow_service: Annotated[
+        list[str] | None, option("--allow-service", "A service that you vouch for.", "ADDR")
+    ] = None
+    base: Annotated[str | None, option("--base", "Judge the change since this.", "REV")] = None
+    coverage_file: Annotated[
+        str | None, option("--coverage-file", "LCOV, Cobertura or Go, as the check writes.", "PATH")
+    ] = None
+    mutate_cmd: Annotated[
+        str | None, option("--mutate-cmd", "Plants a mutant that the check must notice.", "CMD")
+    ] = None
+    min_mutation_score: Annotated[
+        float | None, option("--min-mutation-score", "The share to kill.", "RATE", parse_share)
+    ] = None
+    exec_network: Annotated[
+        str | None, option("--exec-network", "The check's network: only none.", "KIND")
+    ] = None
+    bind_claude_home: Annotated[
+        bool, option("--bind-claude-home", "Refused: it would expose credentials.")
+    ] = False
 
 
 def doctor(
-    context: typer.Context,
-    check: CheckFlags,
-    probe: ProbeFlags,
-    only: Annotated[
-        list[str] | None, option("--only", "Run this gate; repeatable.", "GATE", one_of(Gate))
-    ] = None,
-    strict: Annotated[bool, option("--strict", "Fail a gate that cannot be measured.")] = False,
+    context: typer.Context, check: CheckFlags, probe: ProbeFlags, flags: GateFlags
 ) -> Ending:
     """Say whether a loop or a merge may stop on the check, gate by gate."""
-    gates = frozenset(map(Gate, only or Gate))
+    _refuse_open_zones(flags)
+    gates = frozenset(map(Gate, flags.only or Gate))
     request = build_request(check, probe)
-    dimensions = frozenset(dimension for dimension in request.dimensions if dimension.gate in gates)
-    request = replace(request, gates=gates, dimensions=dimensions, strict=strict)
+    coverage_file = within_workdir(flags.coverage_file, request.workdir)
+    request = replace(
+        request,
+        check=replace(request.check, coverage_file=coverage_file),
+        gates=gates,
+        dimensions=frozenset(name for name in request.dimensions if name.gate in gates),
+        strict=flags.strict,
+        allowed_services=tuple(flags.allow_service or ()),
+        base=flags.base,
+        mutate_command=flags.mutate_cmd,
+        min_mutation_score=flags.min_mutation_score,
+    )
     return plan(request) if probe.plan else measure(request, context.obj, gates=True)
+
+
+def _refuse_open_zones(flags: GateFlags) -> None:
+    if flags.bind_claude_home:
+        raise Failure(
+            Reason.CREDENTIAL_SCOPE_INVALID,
+            "--bind-claude-home would give the check's zone your credentials.",
+            "Leave it out.",
+        )
+    if (flags.exec_network or "none").strip().lower() != "none":
+        raise Failure(
+            Reason.ISOLATION_UNSATISFIABLE,
+            f"The check's zone cannot be isolated with the network {flags.exec_network}.",
+            "Use --exec-network none, and --allow-service for a service that you vouch for.",
+        )

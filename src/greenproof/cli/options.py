@@ -92,17 +92,21 @@ def find_workdir(flag: Path | None) -> Path:
     return workdir
 
 
+def within_workdir(path: str | None, workdir: Path) -> str | None:
+    """A report's path from the workdir, so that it is looked for in each workspace."""
+    if path and Path(path).is_absolute() and Path(path).resolve().is_relative_to(workdir):
+        return os.path.relpath(Path(path).resolve(), workdir)
+    return path
+
+
 def build_request(flags: CheckFlags, probe: ProbeFlags) -> Request:
     workdir = find_workdir(flags.workdir)
     config = find_defaults(flags.config, workdir)
-    junit = flags.junit or config.junit
-    if junit and Path(junit).is_absolute() and Path(junit).resolve().is_relative_to(workdir):
-        junit = os.path.relpath(Path(junit).resolve(), workdir)
     check = Check(
         command=_command(flags, config, required=not probe.plan),
         setup=flags.setup or config.setup,
         reset=flags.reset or config.reset,
-        junit=junit,
+        junit=within_workdir(flags.junit or config.junit, workdir),
         timeout=flags.timeout or config.timeout,
         fingerprint=DEFAULT_PARTS.union(config.fingerprint),
     )

@@ -48,7 +48,7 @@ class ForkLane(Lane):
         assert self._server
         self._steering.write_plan(trial)
         (self._folder / EVENTS_FILE).write_bytes(self._early_events)
-        return self._server.run(output, self._context.timeout)
+        return self._server.run(output, trial.timeout or self._context.timeout)
 
     def _start(self, trial: Trial, fork: Fork) -> None:
         self._stop()

@@ -6,10 +6,10 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 from greenproof import guest
-from greenproof.engine.clock import lend_time_machine
 from greenproof.frameworks.pytest import direct_words
 
 _SHIMMED = ("pytest", "py.test", "python", "python3")
@@ -32,7 +32,7 @@ class GuestKit:
         # The check may be forbidden to write bytecode, and would compile this in every run.
         compileall.compile_dir(self._library, quiet=2)
         self.lent_packages = folder / "lent"
-        lend_time_machine(self.lent_packages)
+        _lend_packages(self.lent_packages)
         self._shims.mkdir()
         for name in filter(shutil.which, _SHIMMED):
             (self._shims / name).write_text(self._shim(name))
@@ -55,6 +55,18 @@ for entry in $PATH; do [ "$entry" = {shims} ] || rest=${{rest:+$rest:}}$entry; d
 PATH=$rest
 exec {name} "$@"
 """
+
+
+def _lend_packages(folder: Path) -> None:
+    """Link ours into `folder`, for a project that lacks them. time-machine needs our Python."""
+    folder.mkdir()
+    for name in ("coverage", "time_machine", "_time_machine"):
+        spec = find_spec(name)
+        if spec and spec.origin:
+            path = (
+                Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            )
+            (folder / path.name).symlink_to(path)
 
 
 def _prepend(folder: Path, search_path: str | None) -> str:

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from greenproof.engine.context import FIRST_TIMEOUT, Context
+from greenproof.engine.covering import CoverageWatch
 from greenproof.engine.output import Output
 from greenproof.engine.process import Process
 from greenproof.engine.reaper import Reaper
@@ -16,7 +17,6 @@ from greenproof.engine.steering import Steering
 from greenproof.engine.trial import Mode, Trial
 from greenproof.frameworks.base import Site
 from greenproof.frameworks.reader import Reader
-from greenproof.guest.plan import ACCESS_FILE
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, describe_exit
 from greenproof.workspaces.base import Launch, Workspace
@@ -33,6 +33,10 @@ class Lane:
 
     def run(self, trial: Trial, mode: Mode) -> Observation:
         self.workspace.reset()
+        for path, content in trial.edits:
+            self.workspace.edit(path, content)
+        if trial.mutate_command:
+            self._mutate(trial.mutate_command)
         if not trial.reuse:
             return self._observe(trial)
         self._observe(trial)
@@ -59,12 +63,27 @@ class Lane:
     def close(self) -> None:
         self.workspace.close()
 
+    def _mutate(self, command: str) -> None:
+        self.run_helper("--mutate-cmd", command)
+        changed = [path for path in self.workspace.leftovers() if self.workspace.differs(path)]
+        if not changed:
+            raise Failure(
+                Reason.EXECUTION_FAILURE,
+                f"The --mutate-cmd command `{command}` changed nothing.",
+                "Have it edit a file of the project, by its path from the workdir.",
+            )
+        for path in changed:
+            self.workspace.mark_edited(path)
+
     def _observe(self, trial: Trial, leftovers: tuple[str, ...] = ()) -> Observation:
         self._reader.before_run()
-        watch = None
+        watch = covering = None
+        if trial.cover:
+            report = self._context.check.coverage_file
+            covering = CoverageWatch(self.workspace, self._folder, trial.cover, report)
         if trial.watch:
             private = (self._context.scratch, self.workspace.seen_root)
-            watch = SharingWatch(self._folder / ACCESS_FILE, private)
+            watch = SharingWatch(self._folder, private, traced=trial.trace)
         start = time.monotonic()
         with closing(self._new_output()) as output:
             exit_code, strays = self._execute(trial, output, watch)
@@ -79,7 +98,9 @@ class Lane:
             strays=strays,
             leftovers=leftovers,
             shared=watch.shared() if watch else (),
-            installed=watch.installed() if watch else (),
+            installed=watch.outside("import") if watch else (),
+            programs=watch.outside("run") if watch else (),
+            coverage=covering.coverage() if covering else None,
         )
         weakref.finalize(observation, output.log.unlink, missing_ok=True)
         return observation
@@ -89,7 +110,12 @@ class Lane:
     ) -> tuple[int | None, int]:
         """Returns the exit code, or None after a time-out, and the number of strays."""
         timeout = trial.timeout or self._context.timeout
-        return self._spawn(self._steering.launch(trial), output, timeout, watch)
+        return self._spawn(
+            self._steering.launch(trial, trace_log=watch.trace_log if watch else None),
+            output,
+            timeout,
+            watch,
+        )
 
     def _spawn(
         self, launch: Launch, output: Output, timeout: float, watch: SharingWatch | None = None

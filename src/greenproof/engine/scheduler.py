@@ -19,7 +19,7 @@ from greenproof.engine.guest_kit import GuestKit
 from greenproof.engine.lane import Lane
 from greenproof.engine.trial import Mode, Trial
 from greenproof.git.command import ambient_environment
-from greenproof.guest.plan import OWNER_VARIABLE, RUN_VARIABLE
+from greenproof.guest.plan import OWNER_VARIABLE, RUN_VARIABLE, TEST_VARIABLE
 from greenproof.rules.check import Check
 from greenproof.rules.observation import Observation
 from greenproof.workspaces.copy import CopyWorkspace
@@ -47,7 +47,7 @@ def usable_cpus() -> int:
 class Engine:
     def __init__(self, check: Check, template: Template, scratch: Path) -> None:
         env = ambient_environment()
-        for inherited in (RUN_VARIABLE, OWNER_VARIABLE):
+        for inherited in (RUN_VARIABLE, OWNER_VARIABLE, TEST_VARIABLE):
             env.pop(inherited, None)
         self._context = Context(
             check=check,

@@ -2,12 +2,14 @@
 
 import marshal
 import os
+import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
 
 from greenproof.engine.clock import Shim, faketime_variables
 from greenproof.engine.context import Context
+from greenproof.engine.strace import under_strace
 from greenproof.engine.trial import Fork, Trial
 from greenproof.guest import plan
 from greenproof.rules.conditions import Conditions
@@ -56,6 +58,8 @@ class Steering:
             "step_file": trial.common and str(trial.common / "steps"),
             "clock_offset": conditions.clock - now if conditions.clock and in_guest else None,
             "real_start": now,
+            "cover": trial.cover,
+            "mutated": bool(trial.edits),
             "watch": trial.watch,
             "fork": fork and fork.point.value,
             "preload": fork.preload if fork else (),
@@ -66,19 +70,35 @@ class Steering:
         (self._folder / plan.PLAN_FILE).unlink(missing_ok=True)
         (self._folder / plan.PLAN_FILE).write_bytes(data)
 
-    def launch(self, trial: Trial, fork: Fork | None = None, control: int = -1) -> Launch:
+    def launch(
+        self,
+        trial: Trial,
+        fork: Fork | None = None,
+        control: int = -1,
+        trace_log: Path | None = None,
+    ) -> Launch:
         self.write_plan(trial, fork, control)
         context, conditions = self._context, trial.conditions
         command, env = context.kit.equip(trial.command or context.check.command, context.env)
-        env |= variables(conditions) | {"GREENPROOF_SEED": str(conditions.seed)}
+        env |= variables(conditions) | {
+            "GREENPROOF_SEED": str(conditions.seed),
+            **dict(trial.variables),
+        }
+        if trial.edits or trial.mutate_command:
+            # Cargo would leave the mutant there, and later take it for the user's own build.
+            env.pop("CARGO_TARGET_DIR", None)
         if conditions.clock and context.shim is Shim.FAKETIME:
             env |= faketime_variables(conditions.clock - time.time(), env)
-        launch = self.bare_launch(command, env)
+        launch = self.bare_launch(command, env, trace_log)
         if trial.common:
             return replace(launch, env=launch.env | {"TMPDIR": os.fspath(trial.common / "t")})
         return launch
 
-    def bare_launch(self, command: str, env: dict[str, str]) -> Launch:
+    def bare_launch(
+        self, command: str, env: dict[str, str], trace_log: Path | None = None
+    ) -> Launch:
+        if trace_log:
+            command = f"exec {shlex.join(under_strace(['/bin/sh', '-c', command], trace_log))}"
         return self._workspace.launch(command, {**env, plan.RUN_VARIABLE: str(self._folder)})
 
     def portable(self, text: str) -> str:

@@ -22,6 +22,14 @@ class Trial:
     reuse: Reuse | None = None
     # Note what the run uses outside its workspace.
     watch: bool = False
+    # Watch through strace, which sees every program.
+    trace: bool = False
+    # Measure the line coverage of these files.
+    cover: tuple[str, ...] = ()
+    # Before the run: files to replace, and a command of the user's that plants a mutant.
+    edits: tuple[tuple[str, bytes], ...] = ()
+    mutate_command: str | None = None
+    variables: tuple[tuple[str, str], ...] = ()
     # Forks with the same number may come from the same started process.
     start: int | None = None
     # A person will read its output.

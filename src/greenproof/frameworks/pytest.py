@@ -75,8 +75,9 @@ class Pytest:
 
 
 def _suite(facts: dict[str, Any]) -> Suite:
-    tests, arguments = tuple(facts.pop("tests")), tuple(facts.pop("arguments"))
-    return Suite(tests=tests, arguments=arguments, ordered=frozenset(facts.pop("ordered")), **facts)
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()}
+    fields["ordered"] = frozenset(fields["ordered"])
+    return Suite(**fields)
 
 
 def _events(site: Site) -> Iterator[list[Any]]:

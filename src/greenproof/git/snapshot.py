@@ -41,6 +41,8 @@ class Snapshot:
     files: tuple[str, ...]
     ignored: tuple[str, ...]
     repositories: tuple[Repository, ...]
+    # Knows `tree`, and the objects of the repository.
+    git: Git
 
 
 def find_root(workdir: Path) -> Path:
@@ -55,7 +57,9 @@ def find_root(workdir: Path) -> Path:
     return workdir if ignored else root
 
 
-def take_snapshot(root: Path, workdir: Path, scratch: Path) -> Snapshot:
+def take_snapshot(
+    root: Path, workdir: Path, scratch: Path, *, keep_blobs: bool = False
+) -> Snapshot:
     """Hash tracked, changed and untracked files into a tree, in an index and store of our own."""
     private = Path(tempfile.mkdtemp(dir=scratch))
     repository = _repository(root)
@@ -72,7 +76,8 @@ def take_snapshot(root: Path, workdir: Path, scratch: Path) -> Snapshot:
 
     files, nested, gone, size = _sort_by_kind(root, tracked + untracked)
     git.feed("update-index", "--force-remove", "--stdin", paths=gone)
-    git.feed("update-index", "--add", "--replace", "--info-only", "--stdin", paths=files)
+    hash_only = () if keep_blobs else ("--info-only",)
+    git.feed("update-index", "--add", "--replace", *hash_only, "--stdin", paths=files)
 
     repositories = [repository] if repository else []
     for path in nested:
@@ -89,6 +94,7 @@ def take_snapshot(root: Path, workdir: Path, scratch: Path) -> Snapshot:
         workdir=workdir,
         tree=git.text("write-tree", "--missing-ok"),
         commit=commit,
+        git=git,
         size=size,
         files=tuple(files),
         ignored=_outermost(ignored),

@@ -11,6 +11,8 @@ from . import plan
 from .recorder import Events
 
 _XDIST_WORKERS = 2
+# More than one, since the first may be a crash that shows nothing.
+_FAILURES_OF_A_MUTANT = 4
 _STEP_PATIENCE = 1.0
 
 
@@ -26,6 +28,8 @@ class Arranging:
         option = config.option
         if plan.current["order"] is not None:
             option.maxfail = 0
+            if plan.current["mutated"]:
+                option.maxfail = _FAILURES_OF_A_MUTANT
             if not plan.current["verbose"]:
                 # A traceback with source takes longer to print than most tests take to run.
                 option.tbstyle = "line"
@@ -58,6 +62,9 @@ class Arranging:
             self._keep_in_step()
         # A doctest clears its own globals, so pytest itself cannot run one again.
         if plan.current["twice"] and isinstance(item, pytest.Function) and not self._repeating:
+            if item.cls and getattr(item.obj, "is_hypothesis_test", False):
+                # Hypothesis refuses to be called on a second instance.
+                return
             self._repeating = True
             # With its parent as the next item, only the test's own fixtures are torn down.
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)

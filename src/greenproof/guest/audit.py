@@ -16,15 +16,18 @@ _STREAM = 1
 
 def start() -> None:
     log = plan.path_of(plan.ACCESS_FILE)
-    seen = {("write", log, "")}
+    seen = {("write", os.path.realpath(log), "")}
+    # Set by a hook below, and inherited by the test's children.
+    test = [os.environ.get(plan.TEST_VARIABLE, "")]
 
     def hook(event: str, args: "tuple[Any, ...]") -> None:
         # An error here would surface in the test that made the call.
         try:
-            access = _describe(event, args)
-            if access and access not in seen:
+            if event == "open" and str(args[0]).startswith(plan.TEST_MARKER):
+                test[0] = args[0].removeprefix(plan.TEST_MARKER)
+            elif (access := _describe(event, args)) and access not in seen:
                 seen.add(access)
-                plan.append(log, os.fsencode("\0".join([*access, ""])))
+                plan.append(log, os.fsencode("\0".join([*access, test[0], ""])))
         except Exception:
             pass
 
@@ -32,7 +35,7 @@ def start() -> None:
         paths = (sys.executable, *sys.path, *imports.module_files().values())
         # Resolved, since the path of a lent folder leads through this one workspace.
         found = {os.path.realpath(path) for path in paths if os.path.isabs(path)}
-        plan.append(log, os.fsencode("".join(f"import\0{path}\0\0" for path in found)))
+        plan.append(log, os.fsencode("".join(f"import\0{path}\0\0\0" for path in found)))
 
     note_imports()
     atexit.register(note_imports)
@@ -41,19 +44,26 @@ def start() -> None:
 
 def _describe(event: str, args: "tuple[Any, ...]") -> "tuple[str, str, str] | None":
     """The kind of access, its path or host, and its port."""
-    if event == "open":
-        return _file(args[0]) if args[2] & _WRITES else None
+    # tempfile "opens" the folder itself, and leaves the naming to an opener.
+    if event == "open" and args[2] & _WRITES and not os.path.isdir(args[0]):
+        return _file("claim" if args[2] & os.O_EXCL else "write", args[0])
     if event == "sqlite3.connect":
-        return _file(args[0])
+        return _file("write", args[0])
+    if event == "tempfile.mkdtemp":
+        return _file("claim", args[0])
+    if event == "subprocess.Popen":
+        return ("run", os.fsdecode(args[0]), "")
+    if event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"):
+        return ("lookup", os.fsdecode(args[0] or ""), "")
     if event == "socket.bind" or (event == "socket.connect" and args[0].type == _STREAM):
         kind, address = event.removeprefix("socket."), args[1]
         if isinstance(address, tuple):
-            return (kind, str(address[0]), str(address[1]))
+            return (kind, str(address[0]), str(address[1])) if isinstance(address[0], str) else None
         return (kind, os.fsdecode(address).replace("\0", "@"), "")
     return None
 
 
-def _file(path: "Any") -> "tuple[str, str, str] | None":
+def _file(kind: str, path: "Any") -> "tuple[str, str, str] | None":
     if isinstance(path, int) or not os.fsdecode(path).startswith("/"):
         return None
-    return ("write", os.fsdecode(path), "")
+    return (kind, os.path.realpath(os.fsdecode(path)), "")

@@ -25,6 +25,10 @@ def start() -> None:
         from . import clock
 
         clock.shift()
+    if plan.current["cover"]:
+        from . import covering
+
+        covering.prepare()
     chance.note_untouched_state()
     imports.after_import("_pytest.config", _on_pytest)
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from . import hazards
 from .recorder import Events
 
 # Of pytest-order, pytest-ordering, pytest-dependency and pytest-depends.
@@ -25,6 +26,7 @@ class Describing:
             "root": os.path.relpath(config.rootpath, config.invocation_params.dir),
             "arguments": [events.portable(word) for word in config.option.file_or_dir],
             "shuffles": config.pluginmanager.hasplugin("randomly"),
+            "packages": hazards.outside_modules(),
             "has_xdist": config.pluginmanager.hasplugin("xdist"),
             "uses_xdist": bool(asked.get("numprocesses") or asked.get("tx")),
         }

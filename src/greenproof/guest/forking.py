@@ -27,15 +27,13 @@ def before_conftests() -> None:
     for name in plan.current["preload"]:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
-    if plan.current["preload"] and _project_modules():
+    if plan.current["preload"] and any(
+        map(hazards.is_project_file, imports.module_files().values())
+    ):
         server.refuse("a package imports the project's own code")
     if hazard := hazards.find(_own_files):
         server.refuse(hazard)
     server.serve()
-
-
-def _project_modules() -> list[str]:
-    return [name for name, file in imports.module_files().items() if hazards.is_project_file(file)]
 
 
 class Forking:
@@ -50,8 +48,7 @@ class Forking:
             hazard = hazards.find(_own_files)
             if getattr(session.config.option, "random_order_enabled", False):
                 hazard = "the tests were shuffled, and every fork would have the same order"
-            project = set(_project_modules())
-            others = [name for name in imports.module_files() if name not in project]
+            others = hazards.outside_modules()
             if hazard:
                 server.refuse(hazard, modules=others)
             for item in session.items:

@@ -25,6 +25,11 @@ def is_project_file(path: str) -> bool:
     return path.startswith(plan.current["root"]) and not in_lent
 
 
+def outside_modules() -> list[str]:
+    """The loaded modules that are not the project's."""
+    return [name for name, file in imports.module_files().items() if not is_project_file(file)]
+
+
 def find(own_files: set[str]) -> "str | None":
     """The first reason not to fork now. `own_files` were open before any of the check's code."""
     if _has_threads():

@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 RUN_VARIABLE = "GREENPROOF_RUN"
 # Set by the check's own pytest, so that a pytest started by a test knows that it is not it.
 OWNER_VARIABLE = "GREENPROOF_PYTEST"
+TEST_VARIABLE = "GREENPROOF_TEST"
+# Opening this, followed by its id, marks the start of a test.
+TEST_MARKER = "/dev/null/greenproof-test/"
 
+COVERAGE_FILE = "coverage"
 PLAN_FILE = "plan"
 EVENTS_FILE = "events"
 ACCESS_FILE = "accesses"

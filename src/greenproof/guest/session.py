@@ -16,6 +16,13 @@ _WORKER_MARK = "greenproof"
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     boot.withdraw_plugin()
+    if plan.current["cover"]:
+        from . import covering
+
+        # pytest-cov would take the tracer from us.
+        early_config.known_args_namespace.cov_source = []
+        if covering.is_nested():
+            early_config.add_cleanup(covering.finish)
     if plan.OWNER_VARIABLE in os.environ:
         yield
         return
@@ -73,6 +80,10 @@ def pytest_configure(config: pytest.Config) -> None:
     else:
         return
     config.pluginmanager.register(Recorder(config))
+    if plan.current["watch"] or plan.current["cover"]:
+        from .marking import Marking
+
+        config.pluginmanager.register(Marking())
 
 
 class _Controller:

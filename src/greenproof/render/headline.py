@@ -1,7 +1,7 @@
 """The verdict in one sentence, and what to do next."""
 
 from greenproof.rules.bounds import loop_risk, rate_for_loop, runs_for
-from greenproof.rules.findings import VARIED, Dimension, Gate
+from greenproof.rules.findings import GATE_REASONS, VARIED, Dimension, Gate
 from greenproof.rules.halts import Reason
 from greenproof.rules.report import Held, Report, Status
 from greenproof.rules.wording import listing, percent, plural
@@ -17,6 +17,9 @@ _DEPENDS_ON = {
     Dimension.CLOCK: "the date and time",
     Dimension.TIMEZONE: "the timezone",
     Dimension.LOCALE: "the locale",
+    Dimension.NETWORK: "the network",
+    Dimension.FIXED_PORT: "a fixed port",
+    Dimension.SHARED_STATE: "files outside its workspace",
 }
 
 
@@ -42,11 +45,15 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
         planned = report.request.target.planned_runs
         bound = f"{runs} bound the flake rate by {percent(report.bound)}"
         return "Not proven", "bold yellow", f"{bound}, short of the target ({planned:,} runs)."
-    if reason and not report.errors:
+    if reason and not any(GATE_REASONS[finding.gate] is reason for finding in report.errors):
         failed = _gates(report, Status.FAIL)
         return "Not proven", "bold yellow", f"{failed} could not be measured, and --strict is set."
     if reason is Reason.CHECK_HAS_SIDE_EFFECTS:
         return "Not trusted", "bold red", "a run of the check changes the result of the next."
+    if reason is Reason.CHECK_INADEQUATE:
+        return "Not trusted", "bold red", "the check would be green even if the change were wrong."
+    if reason is Reason.ISOLATION_UNSATISFIABLE:
+        return "Not trusted", "bold red", "the check's sandbox does not confine it."
     if reason:
         return "Not trusted", "bold red", _fault(report, disagreed)
 

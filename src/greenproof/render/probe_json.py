@@ -50,4 +50,5 @@ def probe_keys(report: Report, *, complete: bool) -> dict[str, object]:
 
 
 def doctor_keys(report: Report) -> dict[str, object]:
-    return {"doctor": {"checks": [asdict(report.gate(gate)) for gate in Gate]}}
+    checks = [asdict(report.gate(gate)) for gate in Gate]
+    return {"doctor": {"checks": checks}, "tools": {}, "adequacy": None, **report.details}

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from greenproof.render.change import print_change
 from greenproof.render.console import Page
 from greenproof.render.headline import headline, meaning, next_step, start_up_caveat
 from greenproof.render.strip import strip
@@ -47,6 +48,9 @@ def print_report(report: Report, *, gates: bool, interrupted: bool) -> None:
     if hidden := sum(map(len, groups[_FINDINGS_SHOWN:])):
         page.line()
         page.line(f"And {plural(hidden, 'more finding')}, which --json lists.")
+
+    if "adequacy" in report.details:
+        print_change(page, report.details["adequacy"])
 
     if report.warnings:
         page.line()

@@ -22,6 +22,7 @@ class Check:
     setup: str | None = None
     reset: str | None = None
     junit: str | None = None
+    coverage_file: str | None = None
     timeout: float | None = None
     fingerprint: frozenset[Part] = DEFAULT_PARTS
 

@@ -18,16 +18,20 @@ class Dimension(StrEnum):
     RERUN_IN_PROCESS = "rerun_in_process"
     SIDE_EFFECT = "side_effect"
     UNKNOWN = "unknown"
+    NETWORK = "network"
+    FIXED_PORT = "fixed_port"
+    SHARED_STATE = "shared_state"
+    COVERAGE = "coverage"
+    MUTATION = "mutation"
+    EXPOSURE = "exposure"
 
     @property
     def gate(self) -> "Gate":
-        if self in (Dimension.CLOCK, Dimension.TIMEZONE, Dimension.LOCALE):
-            return Gate.HERMETICITY
-        return Gate.IDEMPOTENCY if self is Dimension.SIDE_EFFECT else Gate.DETERMINISM
+        return _GATES.get(self, Gate.DETERMINISM)
 
 
-# The dimensions that can be perturbed.
-VARIED = tuple(d for d in Dimension if d not in (Dimension.SIDE_EFFECT, Dimension.UNKNOWN))
+# Those before SIDE_EFFECT can be perturbed; the rest are found in other ways.
+VARIED = tuple(Dimension)[: tuple(Dimension).index(Dimension.SIDE_EFFECT)]
 
 
 class Gate(StrEnum):
@@ -40,6 +44,15 @@ class Gate(StrEnum):
     ISOLATION = "isolation"
 
 
+_GATES = {
+    Dimension.SIDE_EFFECT: Gate.IDEMPOTENCY,
+    **dict.fromkeys((Dimension.CLOCK, Dimension.TIMEZONE, Dimension.LOCALE), Gate.HERMETICITY),
+    **dict.fromkeys(
+        (Dimension.NETWORK, Dimension.FIXED_PORT, Dimension.SHARED_STATE), Gate.HERMETICITY
+    ),
+    **dict.fromkeys((Dimension.COVERAGE, Dimension.MUTATION), Gate.ADEQUACY),
+    Dimension.EXPOSURE: Gate.ISOLATION,
+}
 GATE_REASONS = {
     Gate.IDEMPOTENCY: Reason.CHECK_HAS_SIDE_EFFECTS,
     Gate.HERMETICITY: Reason.CHECK_NOT_HERMETIC,

@@ -6,6 +6,7 @@ from enum import StrEnum
 class Reason(StrEnum):
     CHECK_FAILED = "check_failed"
     USAGE_ERROR = "usage_error"
+    CREDENTIAL_SCOPE_INVALID = "credential_scope_invalid"
     CHECK_FLAKY = "check_flaky"
     CHECK_HAS_SIDE_EFFECTS = "check_has_side_effects"
     CHECK_NOT_HERMETIC = "check_not_hermetic"
@@ -21,6 +22,7 @@ class Reason(StrEnum):
 _EXIT_CODES = {
     Reason.CHECK_FAILED: 1,
     Reason.USAGE_ERROR: 2,
+    Reason.CREDENTIAL_SCOPE_INVALID: 13,
     Reason.CHECK_FLAKY: 14,
     Reason.CHECK_HAS_SIDE_EFFECTS: 14,
     Reason.CHECK_NOT_HERMETIC: 14,

@@ -58,6 +58,8 @@ class Suite:
     shuffles: bool
     has_xdist: bool
     uses_xdist: bool
+    # The modules, other than the project's, that collecting it imports.
+    packages: tuple[str, ...]
 
     @cached_property
     def test_set(self) -> frozenset[str]:
@@ -78,6 +80,16 @@ class Results:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Coverage:
+    """By path and line. None: there was no such source."""
+
+    # From coverage.py: the tests that ran each line.
+    python: dict[str, dict[int, set[str]]] | None
+    # From --coverage-file: whether each executable line ran.
+    reported: dict[str, dict[int, bool]] | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Observation:
     conditions: Conditions
     # None after a time-out. Death by signal n reads 128 + n, as in a shell.
@@ -95,6 +107,8 @@ class Observation:
     shared: tuple["Shared", ...] = ()
     # The import folders and files that its Pythons used from outside the workspace.
     installed: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    coverage: Coverage | None = None
 
     @property
     def tests(self) -> Mapping[str, Outcome]:
@@ -129,10 +143,15 @@ class Shared:
     class Kind(StrEnum):
         PORT = "port"
         SERVICE = "service"
+        # A local port where nothing listens now, though a service might on another machine.
+        CLOSED_PORT = "closed_port"
         FILE = "file"
 
     kind: Kind
     name: str
+    test: str | None = None
+    # False: inferred from the settings, and not seen.
+    observed: bool = True
 
 
 def fatal_signal(exit_code: int | None) -> signal.Signals | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from greenproof.rules.bounds import MIN_RUNS, fisher_p, upper_bound
 from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate, Severity
@@ -66,6 +66,8 @@ class Report:
     # How each dimension was varied, once that is done; and why one could not be.
     applied: dict[Dimension, str] = field(default_factory=dict)
     not_applied: dict[Dimension, str] = field(default_factory=dict)
+    # JSON keys that a gate adds: `tools` and `adequacy`.
+    details: dict[str, Any] = field(default_factory=dict)
 
     def dimension(self, dimension: Dimension) -> tuple[Held, str]:
         if faults := [finding for finding in self.findings if finding.dimension is dimension]:

@@ -30,5 +30,9 @@ class Request:
     dimensions: frozenset[Dimension] = frozenset()
     # A gate that could not be measured fails.
     strict: bool = False
+    allowed_services: tuple[str, ...] = ()
+    base: str | None = None
+    mutate_command: str | None = None
+    min_mutation_score: float | None = None
     # Names of dimensions and gates.
     waived: frozenset[str] = frozenset()

@@ -1,6 +1,6 @@
 """Numbers and lists as they read in a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from greenproof.rules.bounds import round_up
 
@@ -28,3 +28,10 @@ def listing(names: Sequence[str], most: int = 3) -> str:
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def line_ranges(lines: Collection[int]) -> str:
+    """Such as "3, 7-9 and 12"."""
+    starts = sorted(line for line in lines if line - 1 not in lines)
+    ends = sorted(line for line in lines if line + 1 not in lines)
+    return listing([f"{a}-{b}" if b > a else str(a) for a, b in zip(starts, ends, strict=True)], 8)

@@ -28,6 +28,11 @@ def parse_rate(value: object) -> float:
     return rate
 
 
+def parse_share(value: str) -> float:
+    """A rate that may also be all."""
+    return 1.0 if re.fullmatch(r"1(\.0*)?|100(\.0*)? ?%", value.strip()) else parse_rate(value)
+
+
 def parse_confidence(value: object) -> float:
     try:
         confidence = parse_rate(value)

@@ -49,7 +49,7 @@ def subject_key(request: Request, snapshot: Snapshot, *, means: object) -> str:
             (check.command, check.setup, check.junit, check.timeout, sorted(check.fingerprint)),
             sorted(env.items()),
             # Git gives one tree id to a file with either line ending.
-            sum(_size(f"{root}/{path}") for path in snapshot.files),
+            snapshot.size,
             *(list(islice(_walk(f"{root}/{path}"), MAX_ENTRIES)) for path in snapshot.ignored),
             *_programs(env.get("PATH", os.defpath), f"{check.command} {check.setup}", request),
         ]
@@ -66,10 +66,6 @@ def _digest(parts: Iterable[object]) -> str:
     for part in filter(None, parts):
         digest.update(ascii(part).encode())
     return digest.hexdigest()
-
-
-def _size(path: str) -> int:
-    return os.lstat(path).st_size if os.path.lexists(path) else 0
 
 
 def _file(path: str) -> tuple[int, ...] | None:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from greenproof.engine.scheduler import usable_cpus
@@ -50,7 +50,7 @@ def remember_calibration(session: Session, memory: Memory) -> None:
         "sandboxed": session.mode.sandboxed,
         "needs_sandbox": session.plainest.sandboxed,
         "serial": session.serial,
-        "shared": [(thing.kind, thing.name) for thing in session.shared],
+        "shared": list(map(astuple, session.shared)),
         "warnings": session.mode_warnings,
     }
     memory.note("calibration", facts)
@@ -62,7 +62,7 @@ def _recall_calibration(session: Session, memory: Memory) -> None:
     session.plainest = Mode(sandboxed=facts["needs_sandbox"])
     session.use(Mode(sandboxed=facts["sandboxed"]))
     session.serial = facts["serial"]
-    session.shared = [Shared(Shared.Kind(kind), name) for kind, name in facts["shared"]]
+    session.shared = [Shared(Shared.Kind(kind), *rest) for kind, *rest in facts["shared"]]
     for warning in facts["warnings"]:
         session.warn_of_mode(warning)
 
@@ -157,7 +157,7 @@ def _try_sandbox(session: Session, count: Count, first: Observation) -> Observat
     if demanded:
         raise Failure(
             Reason.ISOLATION_UNSATISFIABLE,
-            f"{difference}, perhaps for want of a network.",
+            f"{difference}, perhaps for want of a network or of credentials.",
             "Use --isolation auto or copy.",
             output=boxed.output_tail,
         )
@@ -179,12 +179,14 @@ def _shared(session: Session, first: Observation) -> list[Shared]:
     shared = list(first.shared)
     for name in _SERVICE_VARIABLES:
         if os.environ.get(name) and not os.environ[name].startswith("sqlite"):
-            shared.append(Shared(Shared.Kind.SERVICE, f"the database that {name} names"))
+            shared.append(
+                Shared(Shared.Kind.SERVICE, f"the database that {name} names", observed=False)
+            )
     report = session.request.check.junit
     if report and not Path(os.path.normpath(session.request.workdir / report)).is_relative_to(
         session.snapshot.root
     ):
-        shared.append(Shared(Shared.Kind.FILE, report))
+        shared.append(Shared(Shared.Kind.FILE, report, observed=False))
     return shared
 
 
@@ -193,7 +195,8 @@ def _jobs(session: Session) -> int:
     names = [
         f"port {thing.name}" if thing.kind is Shared.Kind.PORT else thing.name
         for thing in session.shared
-        if not (thing.kind is Shared.Kind.PORT and session.mode.sandboxed)
+        if thing.kind is not Shared.Kind.CLOSED_PORT
+        and not (thing.kind is Shared.Kind.PORT and session.mode.sandboxed)
     ]
     if session.serial:
         return 1

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
-from enum import StrEnum
 from typing import Any
 
 from greenproof.engine.clock import find_faketime
@@ -124,8 +123,10 @@ class Memory:
         """
         report, stored = self._report, self.notes.get(name)
         findings, warnings = len(report.findings), len(report.warnings)
-        tables: dict[str, tuple[type[StrEnum], dict[Any, str]]] = {
+        tables: dict[str, tuple[type[str], dict[Any, Any]]] = {
             "measured": (Gate, report.measured),
+            "unmeasured": (Gate, report.unmeasured),
+            "details": (str, report.details),
             "applied": (Dimension, report.applied),
             "not_applied": (Dimension, report.not_applied),
         }
@@ -133,7 +134,7 @@ class Memory:
         if stored and stored["finished"] and (self.reuses or stored["faulty"]):
             report.findings += map(codec.finding_from_json, stored["findings"])
             for title, (key_type, table) in tables.items():
-                table.update({key_type(key): text for key, text in stored[title].items()})
+                table.update({key_type(key): text for key, text in stored.get(title, {}).items()})
             for warning in stored["warnings"]:
                 report.warn(warning)
             self._recall_causes(name)
@@ -143,7 +144,7 @@ class Memory:
         self._recall_causes(name)
 
         finished = step() is not False
-        found = report.findings[findings:]
+        found = report.findings[findings:] = list(dict.fromkeys(report.findings[findings:]))
         faulty = any(finding.severity is Severity.ERROR for finding in found)
         added = {
             title: {key: text for key, text in table.items() if key not in before[title]}

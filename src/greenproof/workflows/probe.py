@@ -1,34 +1,37 @@
 """Measuring a check: the workflow behind `probe-check` and `doctor`."""
 
 import re
+import time
 from dataclasses import replace
 
 from greenproof.engine.interrupts import Interrupts
 from greenproof.engine.scheduler import OutOfTime
+from greenproof.git.changes import Base, find_base
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import VARIED, Finding, Gate, Severity
 from greenproof.rules.flakes import caveats, unexplained_flakes
 from greenproof.rules.report import Report
 from greenproof.rules.wording import percent, plural
 from greenproof.workflows.calibration import calibrate
+from greenproof.workflows.causes.lab import Lab
 from greenproof.workflows.causes.perturbation import Perturbation
 from greenproof.workflows.counting import Count
 from greenproof.workflows.determinism import announce, count_first_runs, count_runs
+from greenproof.workflows.hermeticity import check_hermeticity
 from greenproof.workflows.idempotency import check_idempotency
+from greenproof.workflows.isolation import check_isolation
 from greenproof.workflows.memory import Memory
 from greenproof.workflows.progress import Progress
 from greenproof.workflows.rerun_command import repeats_for, rerun_command
 from greenproof.workflows.session import Session, open_session
 from greenproof.workflows.warming import Warming
+from greenproof.workspaces.credentials import credential_paths
 
 _PYTEST_SUMMARY = re.compile(r"\d+ (passed|failed).* in [\d.]+s")
-_NOT_BUILT = (Gate.HERMETICITY, Gate.ADEQUACY, Gate.ISOLATION)
 
 
 def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
     """Fill in `report`. When this raises, the report holds what was measured until then."""
-    report.unmeasured.update(dict.fromkeys(_NOT_BUILT, "This version does not measure it."))
-    report.unmeasured[Gate.HERMETICITY] = "This version does not observe the network or files."
     with open_session(report, progress, interrupts) as session:
         memory = Memory(session)
         try:
@@ -43,21 +46,50 @@ def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
 
 def _measure(session: Session, count: Count) -> None:
     request, memory = session.request, count.memory
+    # Looked up first, so that a mistyped --base costs no run.
+    base = find_base(session.snapshot, request.base) if Gate.ADEQUACY in request.gates else None
     calibrate(session, count)
+    lab = Lab(session)
     if Gate.DETERMINISM in request.gates and count.wants_more():
         announce(session, count)
     if Gate.IDEMPOTENCY in request.gates:
         memory.once(f"idempotency {request.check.reset!a}", lambda: check_idempotency(session))
-    perturbation, dimensions = Perturbation(session, count), sorted(map(str, request.dimensions))
+    if Gate.HERMETICITY in request.gates:
+        asked = (sorted(request.allowed_services), request.check.coverage_file)
+        memory.once(f"hermeticity {asked!a}", lambda: check_hermeticity(session))
+    if Gate.ISOLATION in request.gates:
+        memory.once(f"isolation {credential_paths()!a}", lambda: check_isolation(session))
+    perturbation, dimensions = Perturbation(lab, count), sorted(map(str, request.dimensions))
     if dimensions:
         count_first_runs(session, count)
         memory.once(f"perturbation {dimensions}", perturbation.perturb)
+    if Gate.ADEQUACY in request.gates:
+        _check_adequacy(lab, count, base)
     if Gate.DETERMINISM in request.gates:
         count_runs(session, count, Warming(session, session.first))
         memory.recall_flakes()
     if dimensions and count.tally.flakes:
         flaky = count.tally.flaky_tests()
         memory.once(f"causes {dimensions} {flaky!a}", perturbation.explain_flakes)
+
+
+def _check_adequacy(lab: Lab, count: Count, base: Base | None) -> None:
+    def check() -> bool:
+        # The parsers take a tenth of a second to import, which an answer from evidence is spared.
+        from greenproof.workflows.adequacy.gate import Adequacy
+
+        start = time.monotonic()
+        finished = Adequacy(lab, base).check()
+        # The count's default minute is its own.
+        lab.session.started += time.monotonic() - start
+        return finished
+
+    request = lab.session.request
+    if Gate.DETERMINISM in request.gates:
+        # A flaky test kills no mutant, so we want to know of them first.
+        count_first_runs(lab.session, count)
+    asked = (base, request.check.coverage_file, request.mutate_command, request.min_mutation_score)
+    count.memory.once(f"adequacy {asked!a}", check)
 
 
 def _unexplained(report: Report) -> list[Finding]:

@@ -42,7 +42,7 @@ class Session:
         self.quickest = math.inf
         self.mode_warnings: list[str] = []
         self._first: Observation | None = None
-        self._scratch, self.stack = scratch, stack
+        self.scratch, self.stack = scratch, stack
         self._root = find_root(self.request.workdir)
         if scratch.is_relative_to(self._root):
             raise Failure(
@@ -52,14 +52,14 @@ class Session:
             )
         self._adopt(self.look())
 
-    def look(self) -> Snapshot:
+    def look(self, *, keep_blobs: bool = False) -> Snapshot:
         """The working tree as it is now."""
-        return take_snapshot(self._root, self.request.workdir, self._scratch)
+        return take_snapshot(self._root, self.request.workdir, self.scratch, keep_blobs=keep_blobs)
 
     @cached_property
     def engine(self) -> Engine:
         check = self.request.check
-        engine = self.stack.enter_context(closing(Engine(check, self._template(), self._scratch)))
+        engine = self.stack.enter_context(closing(Engine(check, self._template(), self.scratch)))
         if check.setup:
             self.progress.activity("Setting up")
             engine.set_up(check.setup)
@@ -115,11 +115,12 @@ class Session:
     def _template(self) -> Template:
         """Copy the files, and make sure that they are those of the tree we name."""
         self.progress.activity("Taking a snapshot")
-        folder = self._scratch / "snapshot"
+        folder, check = self.scratch / "snapshot", self.request.check
+        reports = [path for path in (check.junit, check.coverage_file) if path]
         for _ in range(_SNAPSHOT_ATTEMPTS):
             template = None
             with suppress(FileNotFoundError):
-                template = build_template(self.snapshot, folder, report=self.request.check.junit)
+                template = build_template(self.snapshot, folder, reports=reports)
             copied = self.snapshot.tree
             self._adopt(self.look())
             if template and self.snapshot.tree == copied:

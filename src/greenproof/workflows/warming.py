@@ -15,11 +15,16 @@ _TRIES = 3
 class Warming:
     """Hands out fork points from the deepest down, and keeps the reason for each step."""
 
-    def __init__(self, session: Session, model: Observation) -> None:
-        """A fork must repeat `model`, or give what some counted fresh run gave."""
+    def __init__(
+        self, session: Session, model: Observation, *, preload: tuple[str, ...] | None = None
+    ) -> None:
+        """A fork must repeat `model`, or give what some counted fresh run gave.
+
+        With `preload`, no fork has any of the project's code loaded.
+        """
         self._session, self._model = session, model
-        self._modules: tuple[str, ...] = ()
-        self._points = list(ForkPoint)
+        self._modules = preload or ()
+        self._points = list(ForkPoint)[preload is not None :]
         self._fork: Fork | None = None
         self.reasons: list[str] = []
         # Runs that differed from the fresh ones at a fork point that we then kept.

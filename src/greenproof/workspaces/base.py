@@ -1,12 +1,13 @@
 """What every kind of workspace offers."""
 
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from greenproof.workspaces.files import remove
+from greenproof.workspaces.files import drop_bytecode, remove
 from greenproof.workspaces.mirror import Mirror
 from greenproof.workspaces.template import Template
 
@@ -30,6 +31,7 @@ class Workspace(ABC):
         self.files = folder / "w" / template.root.name
         for made in (self.temp, self.files.parent, folder / "lent"):
             made.mkdir(parents=True)
+        self._last_edit = time.time()
         stand_ins = {}
         for number, (path, real) in enumerate(template.lent.items()):
             stand_ins[path] = folder / "lent" / str(number)
@@ -66,6 +68,31 @@ class Workspace(ABC):
         for name in self._temp_names():
             if TEMP_PREFIX + name not in keep:
                 remove(self.temp / name)
+
+    def edit(self, path: str, content: bytes) -> None:
+        """Replace a file of the snapshot until the next reset."""
+        file = self.files / path
+        mode = file.stat().st_mode
+        file.unlink()
+        file.write_bytes(content)
+        file.chmod(mode)
+        self.mark_edited(path)
+
+    def differs(self, path: str) -> bool:
+        """Whether a leftover is a real change: `sed -i` rewrites a file that it does not change."""
+        mine, original = self.files / path, self.template.folder / path
+        if path.startswith(TEMP_PREFIX):
+            return False
+        if mine.is_file() and original.is_file():
+            return mine.read_bytes() != original.read_bytes()
+        return original.exists() or mine.exists()
+
+    def mark_edited(self, path: str) -> None:
+        """See to it that no cache, wherever it is kept, passes for this file's new content."""
+        drop_bytecode(self.files / path)
+        if (self.files / path).is_file():
+            self._last_edit = max(self._last_edit + 1, time.time())
+            os.utime(self.files / path, (self._last_edit, self._last_edit))
 
     def close(self) -> None:
         self._mirror.close()

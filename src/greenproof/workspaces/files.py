@@ -31,3 +31,13 @@ def remove(path: str | Path) -> None:
     for name in os.listdir(path):
         remove(f"{path}/{name}")
     os.rmdir(path)
+
+
+def drop_bytecode(source: str | Path) -> None:
+    """Python takes an edit of the same size, made within the same second, for no edit at all."""
+    path = Path(source)
+    cache = path.parent / "__pycache__"
+    if path.suffix == ".py" and cache.is_dir() and not cache.is_symlink():
+        for name in os.listdir(cache):
+            if name.startswith(f"{path.stem}."):
+                remove(cache / name)

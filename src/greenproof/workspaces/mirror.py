@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from posixpath import basename, dirname, join
 
-from greenproof.workspaces.files import copy_entry, remove
+from greenproof.workspaces.files import copy_entry, drop_bytecode, remove
 from greenproof.workspaces.watch import FolderWatch
 
 _BYTECODE = "__pycache__"
@@ -64,8 +64,8 @@ class Mirror:
                 self._top = self._make("")
             elif name in self._made[folder]:
                 self._made[folder][name] = self._make(path)
-            if name.endswith(".py") and _BYTECODE not in self._made[folder]:
-                remove(self._absolute(join(folder, _BYTECODE)))
+            if _BYTECODE not in self._made[folder]:
+                drop_bytecode(self._absolute(path))
 
     def close(self) -> None:
         self._watch.close()

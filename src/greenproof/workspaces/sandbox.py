@@ -1,4 +1,4 @@
-"""The bubblewrap workspace: the snapshot at the original path, with a network of its own.
+"""The bubblewrap workspace: the snapshot at the original path, with no network and no credentials.
 
 The rest of the machine stays as the user has it, process ids included. Hiding more would hide
 the flakes that come from there.
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from greenproof.rules.halts import Failure, Reason
 from greenproof.workspaces.base import Launch, Workspace
+from greenproof.workspaces.credentials import SECRET_NAME, credential_paths
 
 _BASE = ("--dev-bind", "/", "/", "--unshare-net", "--unshare-ipc")
 
@@ -42,6 +43,13 @@ def _can_overlay(folder: Path) -> bool:
     return folder.is_dir() and not _try("--overlay-src", str(folder), "--tmp-overlay", str(folder))
 
 
+@cache
+def _masks() -> list[str]:
+    """Options that show each credential folder and file as empty."""
+    empty = {True: ["--tmpfs"], False: ["--dev-bind", "/dev/null"]}
+    return [word for path in credential_paths() for word in (*empty[path.is_dir()], str(path))]
+
+
 def _try(*options: str) -> str | None:
     done = subprocess.run(
         ["bwrap", *_BASE, *options, "/bin/sh", "-c", ":"],
@@ -59,7 +67,8 @@ class SandboxWorkspace(Workspace):
 
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
         root = self.template.root
-        argv = [shutil.which("bwrap") or "bwrap", *_BASE, "--bind", str(self.files), str(root)]
+        argv = [shutil.which("bwrap") or "bwrap", *_BASE, *_masks()]
+        argv += ["--bind", str(self.files), str(root)]
         for path, real in self.template.lent.items():
             # Git never writes to borrowed objects, and a bind costs less than an overlay.
             if real.name != "objects" and _can_overlay(real):
@@ -67,7 +76,8 @@ class SandboxWorkspace(Workspace):
             else:
                 argv += ["--ro-bind", str(real), str(root / path)]
         argv += ["--chdir", str(root / self.template.subfolder), "/bin/sh", "-c", command]
-        return Launch(argv, self.files, self._with_own_folders(env))
+        harmless = {name: value for name, value in env.items() if not SECRET_NAME.search(name)}
+        return Launch(argv, self.files, self._with_own_folders(harmless))
 
     def _make_stand_in(self, real: Path, stand_in: Path) -> None:
         if real.is_dir():

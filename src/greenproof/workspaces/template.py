@@ -1,7 +1,7 @@
 """The snapshot's files, set aside once, from which every workspace is made."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,19 +24,20 @@ class Template:
     # Where the user has these files, and the workdir relative to that.
     root: Path
     subfolder: Path
+    files: frozenset[str]
     # Paths that are too large to copy, with where each really is.
     lent: Mapping[str, Path]
     # The folders that an editable install may point to.
     origins: tuple[Path, ...]
 
 
-def build_template(snapshot: Snapshot, folder: Path, *, report: str | None) -> Template:
-    """Copy the snapshot and the ignored files around it. `report` is a path the check writes."""
+def build_template(snapshot: Snapshot, folder: Path, *, reports: Sequence[str]) -> Template:
+    """Copy the snapshot and the ignored files around it. The check writes `reports`."""
     root = snapshot.root
     lent: dict[str, Path] = {}
     paths = list(snapshot.files)
     for path in snapshot.ignored:
-        writes_here = report and Path(snapshot.workdir, report).is_relative_to(root / path)
+        writes_here = any(Path(snapshot.workdir, r).is_relative_to(root / path) for r in reports)
         found = list(
             islice(_entries(root, path, lent), None if writes_here else MAX_COPIED_FILES + 1)
         )
@@ -55,7 +56,14 @@ def build_template(snapshot: Snapshot, folder: Path, *, report: str | None) -> T
     for repository in snapshot.repositories:
         write_stand_in(repository, root / repository.path, folder / repository.path)
         lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
-    return Template(folder=folder, root=root, subfolder=subfolder, lent=lent, origins=(root,))
+    return Template(
+        folder=folder,
+        root=root,
+        subfolder=subfolder,
+        files=frozenset(snapshot.files),
+        lent=lent,
+        origins=(root,),
+    )
 
 
 def holds_dependencies(folder: Path) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from greenproof.rules.conditions import factors
-from greenproof.rules.findings import Dimension, Finding, Severity
+from greenproof.rules.findings import VARIED, Dimension, Finding, Severity
 from greenproof.rules.tally import Run
 from greenproof.workflows.causes.by_chance import chance_cause
 from greenproof.workflows.causes.by_factor import ShimAtFault, factor_cause
@@ -133,7 +133,7 @@ class Diagnosis:
     def _is_named(self, subject: Subject, twice: bool) -> bool:
         return any(
             finding.test == subject
-            and finding.dimension not in (Dimension.UNKNOWN, Dimension.SIDE_EFFECT)
+            and finding.dimension in VARIED
             and (finding.dimension is Dimension.RERUN_IN_PROCESS) == twice
             for finding in self._report.findings
         )

@@ -12,7 +12,6 @@ from greenproof.workflows.causes.lab import Lab, Sighting
 from greenproof.workflows.causes.order_search import OrderSearch
 from greenproof.workflows.causes.surroundings import plan_surroundings
 from greenproof.workflows.counting import Count
-from greenproof.workflows.session import Session
 
 DEFAULT_SECONDS = 300.0
 _NEED_PYTEST = {Dimension.TEST_ORDER, Dimension.RERUN_IN_PROCESS}
@@ -21,9 +20,9 @@ _NEED_PYTEST = {Dimension.TEST_ORDER, Dimension.RERUN_IN_PROCESS}
 class Perturbation:
     """Both steps return whether they were finished."""
 
-    def __init__(self, session: Session, count: Count) -> None:
-        self._session, self._count, self._report = session, count, session.report
-        self._lab = Lab(session)
+    def __init__(self, lab: Lab, count: Count) -> None:
+        self._lab, self._count = lab, count
+        self._session, self._report = lab.session, lab.session.report
         self._diagnosis = Diagnosis(self._lab, count)
         self._seconds_left = DEFAULT_SECONDS
 

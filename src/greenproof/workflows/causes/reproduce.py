@@ -103,7 +103,9 @@ class Reproducer:
         elif direct and suite and conditions.order:
             launcher, arguments = direct
             tests = [_from_workdir(test, suite.root) for test in conditions.order]
-            in_order = ["-p", "no:randomly"] if suite.shuffles else []
+            in_order = (
+                ["-p", "no:randomly"] if suite.shuffles or "no:randomly" in check.command else []
+            )
             in_order += ["-n0"] if suite.uses_xdist else []
             options = [word for word in arguments if word not in suite.arguments]
             for words in dict.fromkeys(((), tuple(options))):

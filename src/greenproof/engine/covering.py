@@ -1,0 +1,60 @@
+"""Collecting a run's line coverage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from greenproof.frameworks.coverage_reports import read_coverage_report
+from greenproof.guest.plan import COVERAGE_FILE
+from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.observation import Coverage
+from greenproof.workspaces.base import Workspace
+
+
+class CoverageWatch:
+    """Made before the run, so that nothing older is read as the run's."""
+
+    def __init__(
+        self, workspace: Workspace, folder: Path, paths: Sequence[str], report: str | None
+    ) -> None:
+        self._workspace, self._folder, self._paths = workspace, folder, frozenset(paths)
+        self._report = workspace.workdir / report if report else None
+        self._before = self._stamp()
+        for old in folder.glob(f"{COVERAGE_FILE}*"):
+            old.unlink()
+
+    def coverage(self) -> Coverage:
+        return Coverage(python=self._from_python(), reported=self._from_report())
+
+    def _stamp(self) -> int | None:
+        return self._report.stat().st_ctime_ns if self._report and self._report.is_file() else None
+
+    def _from_report(self) -> dict[str, dict[int, bool]] | None:
+        if not self._report:
+            return None
+        if self._stamp() in (None, self._before):
+            raise Failure(
+                Reason.EXECUTION_FAILURE,
+                f"The check wrote no coverage report at {self._report.name}.",
+                "Give --coverage-file the path that the check writes, relative to the workdir.",
+            )
+        template = self._workspace.template
+        return read_coverage_report(
+            self._report, self._paths, template.files, str(template.subfolder)
+        )
+
+    def _from_python(self) -> dict[str, dict[int, set[str]]] | None:
+        if not (self._folder / f"{COVERAGE_FILE}-started").exists():
+            return None
+        # Slow to import, and most commands never need it.
+        from coverage import CoverageData
+
+        lines: dict[str, dict[int, set[str]]] = {}
+        for file in self._folder.glob(f"{COVERAGE_FILE}.*"):
+            data = CoverageData(str(file))
+            data.read()
+            for measured in data.measured_files():
+                path = measured.removeprefix(f"{self._workspace.seen_root}/")
+                for line, tests in data.contexts_by_lineno(measured).items():
+                    lines.setdefault(path, {}).setdefault(line, set()).update(tests)
+            data.close()
+        return lines

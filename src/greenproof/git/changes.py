@@ -1,0 +1,103 @@
+"""What differs between a base and the working tree."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenproof.git.command import Git
+from greenproof.git.snapshot import Snapshot
+from greenproof.rules.halts import Failure, Reason, UsageError
+
+_TRUNKS = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.M)
+# Whatever the user's settings, the diff is git's default one.
+_PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "--inter-hunk-context=0")
+
+
+@dataclass(frozen=True)
+class Base:
+    tree: str
+    name: str
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    # Blob ids. A new file has no old one; a renamed one has that of its former self.
+    old: str | None
+    new: str
+
+
+def find_base(snapshot: Snapshot, asked: str | None) -> Base | None:
+    """`asked`; else HEAD, if there is uncommitted work; else where this branch left the trunk."""
+    git = Git(snapshot.root)
+
+    def tree_of(revision: str) -> str:
+        found = git.attempt(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{tree}}"
+        )
+        return found.stdout.decode().strip() if snapshot.commit else ""
+
+    if asked:
+        if not tree_of(asked):
+            raise UsageError(
+                f"--base {asked} names no commit in {snapshot.root}.",
+                "Check its spelling; in a shallow clone, fetch it first.",
+            )
+        return Base(tree_of(asked), asked)
+    if not snapshot.commit:
+        return None
+    if tree_of("HEAD") != snapshot.tree:
+        return Base(tree_of("HEAD"), "HEAD")
+    for trunk in _TRUNKS:
+        if fork := git.attempt("merge-base", "HEAD", trunk).stdout.decode().strip():
+            return (
+                None
+                if fork == snapshot.commit
+                else Base(tree_of(fork), f"the merge base with {trunk}")
+            )
+    return None
+
+
+def changed_files(snapshot: Snapshot, base: Base) -> list[ChangedFile]:
+    """The regular files that were added or edited. `snapshot` must have kept its blobs."""
+    fields = iter(
+        snapshot.git.paths("diff-tree", "-r", "-M", "-l0", "--raw", base.tree, snapshot.tree)
+    )
+    files = []
+    for entry in fields:
+        _, mode, old, new, status = entry.split()
+        path = [next(fields) for _ in range(2 if status.startswith("R") else 1)][-1]
+        if mode.startswith("100") and old != new:
+            files.append(ChangedFile(path, old if old.strip("0") else None, new))
+    return files
+
+
+def read_blob(snapshot: Snapshot, blob: str | None) -> bytes:
+    if blob is None:
+        return b""
+    done = snapshot.git.attempt("cat-file", "blob", blob)
+    if done.returncode:
+        raise Failure(
+            Reason.WORKSPACE_INVALID,
+            f"The repository lacks the object {blob}.",
+            "In a partial clone, fetch the base's files first.",
+            output=os.fsdecode(done.stderr),
+        )
+    return done.stdout
+
+
+def added_lines(old: list[str], new: list[str], scratch: Path) -> set[int]:
+    """The numbers of the lines of `new` that are not in `old`."""
+    if not old or old == new:
+        return set() if old else set(range(1, len(new) + 1))
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        for name, lines in (("old", old), ("new", new)):
+            Path(folder, name).write_bytes("".join(f"{line}\n" for line in lines).encode())
+        diff = Git(Path(folder)).attempt(
+            "diff", "--no-index", "-U0", "-a", "--histogram", *_PLAIN, "old", "new"
+        )
+    hunks = _HUNK.findall(os.fsdecode(diff.stdout))
+    return {n for start, count in hunks for n in range(int(start), int(start) + int(count or 1))}

@@ -1,0 +1,79 @@
+"""Recording which tests run which lines of the changed files, with coverage.py."""
+
+import atexit
+import importlib
+import os
+import sys
+
+from . import imports, plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_running: "list[Any]" = []
+
+
+def is_nested() -> bool:
+    """Whether this process is `coverage run`."""
+    return any(os.path.basename(word) == "coverage" for word in sys.orig_argv[:3])
+
+
+def prepare() -> None:
+    if is_nested():
+        # Only the measurement that started last sees anything, so ours waits for theirs.
+        imports.after_import("_pytest.config", _start)
+    else:
+        _start()
+
+
+def _start() -> None:
+    sys.path.append(plan.current["lent_packages"])
+    try:
+        coverage = importlib.import_module("coverage")
+    finally:
+        sys.path.pop()
+    measurement = coverage.Coverage(
+        data_file=plan.path_of(plan.COVERAGE_FILE),
+        data_suffix=True,
+        config_file=False,
+        include=[plan.current["root"] + _as_pattern(path) for path in plan.current["cover"]],
+    )
+    measurement.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer"])
+    if coverage.version_info >= (7, 9):
+        # The core that newer Pythons get by default cannot tell tests apart.
+        measurement.set_option("run:core", "ctrace")
+    if plan.OWNER_VARIABLE in os.environ and coverage.version_info >= (6, 4):
+        # A server that a test starts is often ended that way.
+        measurement.set_option("run:sigterm", True)
+    measurement.start()
+    _running.append(measurement)
+    switch_to(os.environ.get(plan.TEST_VARIABLE, ""))
+    plan.append(plan.path_of(f"{plan.COVERAGE_FILE}-started"), b"")
+    atexit.register(finish)
+    exit_now = os._exit
+
+    # How the children of multiprocessing leave.
+    def finish_then_exit(status: int) -> None:
+        try:
+            finish()
+        finally:
+            exit_now(status)
+
+    os._exit = finish_then_exit  # type: ignore[assignment]
+
+
+def _as_pattern(path: str) -> str:
+    return "".join("?" if character in "*[]" else character for character in path)
+
+
+def switch_to(test: str) -> None:
+    for measurement in _running:
+        measurement.switch_context(test)
+
+
+def finish() -> None:
+    while _running:
+        measurement = _running.pop()
+        measurement.stop()
+        measurement.save()

@@ -1,0 +1,31 @@
+"""Saying which test is running, to those who observe this process and its children."""
+
+import contextlib
+import os
+from collections.abc import Generator
+from io import FileIO
+from typing import Any
+
+import pytest
+
+from . import covering, plan
+from .recorder import Events
+
+
+class Marking:
+    def __init__(self) -> None:
+        self._portable = Events().portable
+        self._environ, self._open = os.environ, FileIO
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._mark(self._portable(item.nodeid).replace("\0", ""))
+        yield
+        self._mark("")
+
+    def _mark(self, test: str) -> None:
+        covering.switch_to(test)
+        with contextlib.suppress(OSError, ValueError):
+            self._environ[plan.TEST_VARIABLE] = test
+            # No such file exists. A tracer and an audit hook both see the attempt.
+            self._open(plan.TEST_MARKER + test)

@@ -1,0 +1,43 @@
+"""Whether a run shows that a test noticed a mutant."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+
+from greenproof.rules.observation import Observation, Outcome
+
+_BROKE_TYPES = re.compile(r"\b(TypeError|AttributeError|NameError|UnboundLocalError|ImportError)\b")
+_ASSERTION = re.compile(r"assert|Failed:|expected", re.IGNORECASE)
+
+
+class Fate(StrEnum):
+    KILLED = "killed"
+    SURVIVED = "survived"
+    TIMED_OUT = "timed_out"
+    # It did not compile, import or keep its types, so any test at all would have "noticed" it.
+    INVALID = "invalid"
+
+
+def fate(
+    run: Observation, control: Observation, *, rejected: str, asserts: Callable[[str], bool]
+) -> Fate:
+    """`rejected` matches a compiler's complaint; `asserts` says whether a test checks anything."""
+    if run.exit_code is None:
+        return Fate.TIMED_OUT
+    if not run.green and re.search(rejected, run.output_tail, re.M):
+        return Fate.INVALID
+    if not control.tests:
+        return Fate.SURVIVED if run.green else Fate.KILLED
+    red = [test for test, outcome in run.tests.items() if outcome.is_red]
+    turned = [test for test in red if control.tests.get(test) is Outcome.PASSED]
+    if not turned:
+        # A file failed to import, or the tests never started.
+        broke = any(test not in control.tests for test in red) or not run.tests
+        return Fate.INVALID if broke else Fate.SURVIVED
+    said = {test: run.results.failures.get(test, "").partition("\n")[0] for test in turned}
+    if any(_ASSERTION.search(words.partition(": ")[2] or words) for words in said.values()):
+        return Fate.KILLED
+    crashes = [test for test, words in said.items() if not _BROKE_TYPES.search(words)]
+    if not crashes:
+        return Fate.INVALID
+    return Fate.KILLED if any(map(asserts, crashes)) else Fate.SURVIVED

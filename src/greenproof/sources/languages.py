@@ -1,0 +1,138 @@
+"""What the one mutation mechanism needs to know of each language: the names of its nodes."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+_ARITHMETIC = {"+": "-", "-": "+", "*": "/", "/": "*", "%": "*"}
+_ASSIGNING = {"+=": "-=", "-=": "+=", "*=": "/=", "/=": "*="}
+_COMPARING = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+_COMMON = _ARITHMETIC | _ASSIGNING | _COMPARING
+_C_LIKE = _COMMON | {"&&": "||", "||": "&&", "++": "--", "--": "++"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Language:
+    # ast-grep's name for it.
+    grammar: str
+    functions: tuple[str, ...]
+    # Nodes with an operator among their children, and what each operator becomes.
+    operations: tuple[str, ...]
+    swaps: dict[str, str] = field(hash=False)
+    numbers: tuple[str, ...]
+    booleans: tuple[str, ...]
+    text: tuple[str, ...]
+    # Nodes with a `condition` field, and how to negate one.
+    branches: tuple[str, ...]
+    negation: str
+    calls: tuple[str, ...]
+    # Nothing inside these is mutated: they hold messages, types or imports.
+    opaque: tuple[str, ...]
+    # In the check's output: the mutant did not compile.
+    rejected: str
+
+
+PYTHON = Language(
+    grammar="python",
+    functions=("function_definition",),
+    operations=(
+        "binary_operator",
+        "augmented_assignment",
+        "comparison_operator",
+        "boolean_operator",
+    ),
+    swaps=_COMMON
+    | {"*": "+", "//": "*", "**": "*", "and": "or", "or": "and"}
+    | {"is": "is not", "is not": "is", "in": "not in", "not in": "in"},
+    numbers=("integer", "float"),
+    booleans=("true", "false"),
+    text=("string_content",),
+    branches=("if_statement", "elif_clause"),
+    negation="not ({})",
+    calls=("call",),
+    opaque=("raise_statement", "assert_statement", "type", "decorator", "format_specifier"),
+    rejected=r"^(E +)?(Syntax|Indentation)Error",
+)
+_JAVASCRIPT = Language(
+    grammar="javascript",
+    functions=(
+        "function_declaration",
+        "generator_function_declaration",
+        "function_expression",
+        "arrow_function",
+        "method_definition",
+    ),
+    operations=("binary_expression", "augmented_assignment_expression", "update_expression"),
+    swaps=_C_LIKE | {"===": "!==", "!==": "==="},
+    numbers=("number",),
+    booleans=("true", "false"),
+    text=("string_fragment",),
+    branches=("if_statement", "ternary_expression"),
+    negation="(!({}))",
+    calls=("call_expression", "new_expression"),
+    opaque=(
+        "throw_statement",
+        "import_statement",
+        "export_clause",
+        "type_annotation",
+        "type_alias_declaration",
+        "interface_declaration",
+        "decorator",
+    ),
+    rejected=r"error TS\d+|SyntaxError|Transform failed",
+)
+_GO = Language(
+    grammar="go",
+    functions=("function_declaration", "method_declaration"),
+    operations=("binary_expression", "assignment_statement", "inc_statement", "dec_statement"),
+    swaps=_C_LIKE,
+    numbers=("int_literal", "float_literal"),
+    booleans=("true", "false"),
+    text=("interpreted_string_literal_content",),
+    branches=("if_statement",),
+    negation="!({})",
+    calls=("call_expression",),
+    opaque=("import_declaration", "type_declaration"),
+    rejected=r"\[(build|setup) failed\]",
+)
+_RUST = Language(
+    grammar="rust",
+    functions=("function_item",),
+    operations=("binary_expression", "compound_assignment_expr"),
+    swaps=_C_LIKE,
+    numbers=("integer_literal", "float_literal"),
+    booleans=("boolean_literal",),
+    text=("string_content",),
+    branches=("if_expression",),
+    negation="!({})",
+    calls=("call_expression", "macro_invocation"),
+    opaque=("attribute_item", "inner_attribute_item", "use_declaration", "array_type"),
+    rejected=r"could not compile|^error\[E\d+\]",
+)
+
+_BY_SUFFIX = {
+    ".py": PYTHON,
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), _JAVASCRIPT),
+    **dict.fromkeys((".ts", ".mts", ".cts"), replace(_JAVASCRIPT, grammar="typescript")),
+    ".tsx": replace(_JAVASCRIPT, grammar="tsx"),
+    ".go": _GO,
+    ".rs": _RUST,
+}
+_OTHER_CODE = re.compile(
+    r"\.(c|cc|cpp|h|hpp|cs|java|kt|scala|swift|rb|php|exs?|pyx|sh|vue|svelte)$"
+)
+# Tests, docs, and files that build or configure a project and are no part of what it does.
+_EXEMPT = re.compile(
+    r"(^|/)(tests?|__tests__|__mocks__|spec|testdata|docs?|examples?|bench(es|marks?)?)/"
+    r"|(^|/)(test_[^/]*|tests|conftest|setup|noxfile)\.py$|(^|/)(build|tests)\.rs$"
+    r"|_test\.(py|go)$|\.(test|spec|config|d)\.[cm]?[jt]sx?$|(^|/)test(-[^/]*)?\.[cm]?js$"
+)
+
+
+def language_of(path: str) -> Language | None:
+    return _BY_SUFFIX.get(PurePosixPath(path).suffix)
+
+
+def is_code(path: str) -> bool:
+    """Whether the check should look at this file. `path` is relative to the workdir."""
+    return bool(language_of(path) or _OTHER_CODE.search(path)) and not _EXEMPT.search(path)

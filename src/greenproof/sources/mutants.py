@@ -1,0 +1,116 @@
+"""Small changes to the lines of a file that keep its types and syntax."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from ast_grep_py import SgNode
+
+from greenproof.sources.languages import Language
+from greenproof.sources.source import Source, is_prose_or_test, lines_of, name_of
+
+# Calls whose arguments are messages or hints, which no test need pin down.
+_CHATTER = re.compile(
+    r"(^|[._:])(_?log(ger|ging)?|slog|console|warnings|tracing)[.:]"
+    r"|^(e?print(ln)?|warn|debug|info|trace|error|panic|unreachable|todo|(debug_)?assert\w*)$"
+    r"|^(fmt\.(Print|Errorf)\w*|errors\.New|require|import|TypeVar|(typing\.)?cast)$"
+    r"|(Error|Exception|Warning)$|\.expect$",
+    re.IGNORECASE,
+)
+_BOOKKEEPING = re.compile(
+    r"__\w+__\s*(:[^=]+)?\+?=|(el)?if (__name__\b|(typing\.)?TYPE_CHECKING\b)"
+)
+_NUMBER = re.compile(r"(\d+)((?:\.\d*)?(?:[iuf]\d+|[iu]size|n)?)")
+_OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mutant:
+    line: int
+    # Where it is, in characters.
+    start: int
+    end: int
+    before: str
+    after: str
+    # The function that it is in; at the top level, the run of changed lines.
+    scope: str
+
+    @property
+    def change(self) -> str:
+        return " -> ".join(" ".join(text.split())[:60] for text in (self.before, self.after))
+
+
+def mutants(source: Source, changed: Collection[int]) -> list[Mutant]:
+    language = source.language
+    if not language:
+        return []
+
+    def matters(node: SgNode) -> bool:
+        touched = any(line in changed for line in lines_of(node))
+        return touched and not is_prose_or_test(node) and not _is_exempt(node, language)
+
+    found = []
+    for node in source.walk(matters):
+        for target, after in _replacements(node, language):
+            line, place = lines_of(target)[0], target.range()
+            if line in changed:
+                found.append(
+                    Mutant(
+                        line=line,
+                        start=place.start.index,
+                        end=place.end.index,
+                        before=target.text(),
+                        after=after,
+                        scope=_scope(target, language, changed),
+                    )
+                )
+    return found
+
+
+def _is_exempt(node: SgNode, language: Language) -> bool:
+    kind = node.kind()
+    if kind in language.calls:
+        return bool(_CHATTER.search(node.children()[kind == "new_expression"].text()))
+    if kind in ("assignment", "augmented_assignment", "if_statement"):
+        return bool(_BOOKKEEPING.match(node.text()))
+    return kind in language.opaque
+
+
+def _replacements(node: SgNode, language: Language) -> Iterator[tuple[SgNode, str]]:
+    kind = node.kind()
+    if kind in language.operations:
+        # Arithmetic on text or lists would not keep its types.
+        on_numbers = not any(
+            re.search("string|list$", c.kind())
+            for c in node.named_children()
+            if c.kind() != "expression_list"
+        )
+        for child in node.children():
+            swap = None if child.is_named() else language.swaps.get(child.kind())
+            if swap and (on_numbers or child.kind()[0] not in "+*%"):
+                yield child, swap
+    elif kind in language.branches:
+        condition = node.field("condition")
+        # A comparison has a mutant of its own that does the same.
+        if condition and not re.search(r"[=<>]|\b(is|in|let)\b", condition.text()):
+            yield condition, language.negation.format(condition.text())
+    elif not node.is_named():
+        return
+    elif kind in language.numbers and (number := _NUMBER.fullmatch(node.text())):
+        yield node, f"{int(number[1][:30]) + 1}{number[2]}"
+    elif kind in language.booleans and node.text() in _OPPOSITES:
+        yield node, _OPPOSITES[node.text()]
+    elif kind in language.text and node.text().strip():
+        yield node, f"X{node.text()}"
+
+
+def _scope(node: SgNode, language: Language, changed: Collection[int]) -> str:
+    """A nested function counts with the one around it."""
+    functions = [a for a in node.ancestors() if a.kind() in language.functions]
+    if functions:
+        outermost = functions[-1]
+        return f"{name_of(outermost) or 'the function'} (line {lines_of(outermost)[0]})"
+    line = lines_of(node)[0]
+    while line - 1 in changed:
+        line -= 1
+    return f"the code from line {line}"

@@ -1,0 +1,1 @@
+"""Does the check look at the change? See docs/gates.md."""

@@ -1,0 +1,141 @@
+"""Mutation canaries: does a test notice when a changed line is wrong?"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import zip_longest
+
+from greenproof.engine.fork_server import ForkRefused
+from greenproof.engine.trial import Mode, Trial
+from greenproof.rules.conditions import AS_COLLECTED
+from greenproof.rules.kills import Fate, fate
+from greenproof.rules.observation import Observation
+from greenproof.sources.languages import PYTHON
+from greenproof.sources.mutants import Mutant, mutants
+from greenproof.sources.source import Source
+from greenproof.workflows.adequacy.change import Change
+from greenproof.workflows.causes.lab import Lab
+from greenproof.workflows.warming import Warming
+
+MUTANTS_A_SCOPE = 12
+# Of a scope without a kill, so many survivors face the whole check before it is called a fault.
+_APPEALS = 4
+_CHECKS_SOMETHING = re.compile(r"assert|raises|warns|expect|verify|check", re.IGNORECASE)
+
+Selection = tuple[str, ...] | None
+
+
+@dataclass
+class Canary:
+    change: Change
+    mutant: Mutant
+    fate: Fate | None = None
+
+    @property
+    def scope(self) -> tuple[str, str]:
+        return (self.change.path, self.mutant.scope)
+
+
+def plan_canaries(changes: list[Change]) -> list[Canary]:
+    """Each scope's first, then each one's second, so that a budget starves none."""
+    scopes: dict[tuple[str, str], list[Canary]] = {}
+    for change in changes:
+        for mutant in mutants(change.new, change.lines):
+            if mutant.line not in change.uncovered:
+                canary = Canary(change, mutant)
+                scopes.setdefault(canary.scope, []).append(canary)
+    spread = (
+        [
+            group[i * len(group) // min(len(group), MUTANTS_A_SCOPE)]
+            for i in range(min(len(group), MUTANTS_A_SCOPE))
+        ]
+        for group in scopes.values()
+    )
+    return [canary for turn in zip_longest(*spread) for canary in turn if canary]
+
+
+class Aviary:
+    """Runs canaries, each against an unmutated control of the same tests in the same mode."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._lab, self._session = lab, lab.session
+        self._flaky = set(lab.tally.flaky_tests())
+        self._controls: dict[tuple[Selection, Mode], Observation] = {}
+        self._asserts = cache(self._test_asserts)
+
+    def run(self, canaries: list[Canary]) -> None:
+        session, suite = self._session, self._lab.suite
+        known = [c for c in canaries if suite and c.change.new.language is PYTHON]
+        if known and suite and self._lab.as_collected:
+            # Before the project is imported, or the fork would run the code as it was.
+            warming = Warming(session, self._lab.as_collected, preload=suite.packages)
+            while fork := warming.fork():
+                try:
+                    self._try(known, replace(session.mode, fork=fork), select=True)
+                    break
+                except ForkRefused as refusal:
+                    warming.step_down(refusal)
+            self._try(known, session.mode, select=True)
+        self._try(canaries, session.mode, select=False)
+
+        # Caches and shared fixtures carry a line's effect to tests that never ran it.
+        killed = {canary.scope for canary in canaries if canary.fate is Fate.KILLED}
+        for scope in {canary.scope for canary in known} - killed:
+            survivors = [c for c in known if c.scope == scope and c.fate is Fate.SURVIVED]
+            for canary in survivors[:_APPEALS]:
+                canary.fate = None
+        self._try(canaries, session.mode, select=False)
+
+    def _try(self, canaries: list[Canary], mode: Mode, *, select: bool) -> None:
+        waiting = [(c, self._selection(c) if select else None) for c in canaries if c.fate is None]
+        self._run_controls({selection for _, selection in waiting}, mode)
+        by_trial: dict[int, tuple[Canary, Observation]] = {}
+
+        def trials() -> Iterator[Trial]:
+            for number, (canary, selection) in enumerate(waiting, 1):
+                self._session.progress.activity(f"Mutant {number} of {len(waiting)}")
+                control, mutant = self._controls[selection, mode], canary.mutant
+                edited = canary.change.new.edited(mutant.start, mutant.end, mutant.after)
+                # A compiled language may have to build again, which a control did too.
+                limit = 3 + 5 * max(control.seconds, 0 if select else self._session.first.seconds)
+                trial = replace(
+                    self._trial(selection), edits=((canary.change.path, edited),), timeout=limit
+                )
+                by_trial[id(trial)] = canary, control
+                yield trial
+
+        for trial, run in self._session.engine.run(trials(), mode):
+            canary, control = by_trial.pop(id(trial))
+            assert canary.change.new.language
+            for test in self._flaky & run.tests.keys():
+                del run.results.tests[test]
+            rejected = canary.change.new.language.rejected
+            canary.fate = fate(run, control, rejected=rejected, asserts=self._asserts)
+            if not control.tests and not control.green:
+                canary.fate = Fate.INVALID
+
+    def _run_controls(self, selections: Iterable[Selection], mode: Mode) -> None:
+        missing = [self._trial(s) for s in selections if (s, mode) not in self._controls]
+        for trial, run in self._session.engine.run(missing, mode):
+            self._controls[trial.conditions.order, mode] = run
+
+    def _trial(self, selection: Selection) -> Trial:
+        return Trial(conditions=replace(self._session.first.conditions, order=selection))
+
+    def _selection(self, canary: Canary) -> Selection:
+        """The tests that run its line; all of them, where that is unknown or happens at import."""
+        suite, tests = self._lab.suite, canary.change.covered_by.get(canary.mutant.line)
+        if not suite or not tests or not tests <= suite.test_set:
+            return AS_COLLECTED
+        return tuple(test for test in suite.tests if test in tests)
+
+    def _test_asserts(self, test: str) -> bool:
+        """Yes, unless we can read it and it plainly does not."""
+        suite, file, name = self._lab.suite, *test.partition("[")[0].rpartition("::")[::2]
+        if not suite or not file:
+            return True
+        template = self._session.engine.template
+        path = template.folder / template.subfolder / suite.root / file.partition("::")[0]
+        text = path.is_file() and Source(path.read_bytes(), PYTHON).function_text(name)
+        return not text or bool(_CHECKS_SOMETHING.search(text.partition(":")[2]))

@@ -1,0 +1,57 @@
+"""The changed lines of code, file by file."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from greenproof.git.changes import Base, added_lines, changed_files, read_blob
+from greenproof.rules.halts import Failure, Reason
+from greenproof.sources.languages import PYTHON, is_code, language_of
+from greenproof.sources.source import MAX_BYTES, Source
+from greenproof.sources.statements import statement_starts
+from greenproof.workflows.session import Session
+
+
+@dataclass(kw_only=True)
+class Change:
+    path: str
+    new: Source
+    old: Source
+    lines: set[int]
+    uncovered: set[int] = field(default_factory=set)
+    # The tests that run each line, where known. "" stands for code that runs outside any test.
+    covered_by: dict[int, set[str]] = field(default_factory=dict)
+    coverage_known: bool = False
+
+    @cached_property
+    def statements(self) -> dict[int, int] | None:
+        return statement_starts(self.new, self.old) if self.new.language is PYTHON else None
+
+
+def read_changes(session: Session, base: Base, gaps: list[str]) -> list[Change]:
+    """Code in the workdir, other than tests. What cannot be read is noted in `gaps`."""
+    snapshot = session.look(keep_blobs=True)
+    if snapshot.tree != session.snapshot.tree:
+        raise Failure(
+            Reason.WORKSPACE_INVALID,
+            "The working tree changed before its change could be read.",
+            "Run this again.",
+        )
+    subfolder = snapshot.workdir.relative_to(snapshot.root)
+    changes = []
+    for file in changed_files(snapshot, base):
+        from_workdir = os.path.relpath(file.path, subfolder)
+        if from_workdir.startswith("../") or not is_code(from_workdir):
+            continue
+        versions = [read_blob(snapshot, blob) for blob in (file.new, file.old)]
+        if max(map(len, versions)) > MAX_BYTES:
+            gaps.append(f"{file.path} is larger than {MAX_BYTES >> 20} MiB")
+            continue
+        new, old = (Source(data, language_of(file.path)) for data in versions)
+        added = added_lines(old.code if file.old else [], new.code, session.scratch)
+        change = Change(path=file.path, new=new, old=old, lines=set(filter(new.holds_code, added)))
+        if change.statements is not None:
+            change.lines &= change.statements.keys()
+        if change.lines:
+            changes.append(change)
+    return changes

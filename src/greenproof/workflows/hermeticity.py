@@ -1,0 +1,121 @@
+"""The hermeticity gate: what the check leans on outside its workspace."""
+
+import os
+import re
+import shlex
+import shutil
+from dataclasses import replace
+
+from greenproof.engine.strace import strace_problem
+from greenproof.engine.trial import Mode, Trial
+from greenproof.rules.accesses import is_allowed
+from greenproof.rules.findings import Dimension, Finding, Gate
+from greenproof.rules.observation import Observation, Shared
+from greenproof.rules.request import Isolation
+from greenproof.rules.wording import listing
+from greenproof.workflows.home import check_home_folder
+from greenproof.workflows.session import Session
+from greenproof.workspaces.sandbox import sandbox_problem
+
+_NETWORK = (
+    Dimension.NETWORK,
+    "Start the service in the test, on port 0, or fake it; or admit it with --allow-service.",
+)
+_FAULTS = {
+    Shared.Kind.SERVICE: ("reaches for {}", *_NETWORK),
+    Shared.Kind.CLOSED_PORT: ("reaches for {}, which it did not start", *_NETWORK),
+    Shared.Kind.PORT: (
+        "binds the fixed port {}",
+        Dimension.FIXED_PORT,
+        "Bind port 0, and ask the socket which port it got.",
+    ),
+    Shared.Kind.FILE: (
+        "writes outside its workspace, to {}",
+        Dimension.SHARED_STATE,
+        "Write under tmp_path or $TMPDIR, or point HOME there for the test.",
+    ),
+}
+# Only these are asked for their version: an unknown program might do anything when asked.
+_TOOLS = re.compile(
+    r"python[\d.]*|pypy3?|node|npm|pnpm|yarn|deno|bun|cargo|rustc|go|java|mvn|gradle|ruby|php"
+    r"|make|cmake|gcc|cc|clang|git|uv|bash"
+)
+
+
+def check_hermeticity(session: Session) -> None:
+    report, request = session.report, session.request
+    session.progress.activity("Observing what the check touches")
+    untraced = strace_problem()
+    # A service that the user vouches for must stay within reach, or the run would stop at it.
+    sealed = not (
+        request.allowed_services or request.isolation is Isolation.COPY or sandbox_problem()
+    )
+    mode = Mode(sandboxed=sealed or session.plainest.sandboxed)
+    trial = Trial(conditions=session.first.conditions, watch=True, trace=not untraced)
+    run = session.engine.run_one(trial, mode)
+
+    uses = {(use.kind, use.name): use for use in (*session.shared, *run.shared) if use.observed}
+    faults = [use for use in uses.values() if not _is_admitted(session, use)]
+    report.findings += _findings(faults)
+    report.details["tools"] = _tool_versions(session, run)
+    home_checked = check_home_folder(session)
+
+    if untraced:
+        report.unmeasured[Gate.HERMETICITY] = (
+            f"Partial: {untraced}, so only what Python reports of itself was observed."
+        )
+    elif run.fingerprint not in report.tally.variants and run.exit_code != session.first.exit_code:
+        report.unmeasured[Gate.HERMETICITY] = "Partial: the check ended otherwise when observed."
+    elif not home_checked:
+        report.unmeasured[Gate.HERMETICITY] = "Partial: the home folder could not be hidden."
+    else:
+        admitted = [use.name for use in uses.values() if use not in faults]
+        report.measured[Gate.HERMETICITY] = (
+            f"No network{f' but {listing(admitted)}' if admitted else ''}, no fixed port, no write "
+            "outside the workspace, and no need of the home folder."
+        )
+
+
+def _is_admitted(session: Session, use: Shared) -> bool:
+    request = session.request
+    if use.kind is Shared.Kind.FILE:
+        reports = filter(None, (request.check.junit, request.check.coverage_file))
+        return any(
+            f"{use.name}/".startswith(f"{os.path.normpath(request.workdir / path)}/")
+            for path in reports
+        )
+    return use.kind is not Shared.Kind.PORT and is_allowed(use.name, request.allowed_services)
+
+
+def _findings(faults: list[Shared]) -> list[Finding]:
+    names: dict[tuple[str | None, Shared.Kind], list[str]] = {}
+    for use in faults:
+        names.setdefault((use.test, use.kind), []).append(use.name)
+    return [
+        Finding(
+            test=test,
+            dimension=_FAULTS[kind][1],
+            culprits=tuple(places[:50]),
+            detail=f"It {_FAULTS[kind][0].format(listing(places, 5))}.",
+            cure=_FAULTS[kind][2],
+        )
+        for (test, kind), places in names.items()
+    ]
+
+
+def _tool_versions(session: Session, run: Observation) -> dict[str, str]:
+    # The last of a name is the real program, behind any shim.
+    programs = (
+        shutil.which(path)
+        for path in (*run.installed, *run.programs)
+        if _TOOLS.fullmatch(os.path.basename(path))
+    )
+    tools = {os.path.basename(path): path for path in programs if path}
+    versions = {}
+    for name, path in sorted(tools.items()):
+        command = shlex.join([path, "version" if name == "go" else "--version"])
+        asked = Trial(conditions=session.draw(), command=command, timeout=20)
+        said = session.engine.run_one(asked, replace(session.mode, jobs=1))
+        if said.green and said.output_tail.strip():
+            versions[name] = said.output_tail.strip().splitlines()[0]
+    return versions

@@ -1,0 +1,91 @@
+"""Does the verdict depend on a file in the home folder?"""
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from greenproof.engine.trial import Trial
+from greenproof.rules.accesses import CACHES
+from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.shrink import shrink
+from greenproof.rules.symptoms import Symptom, symptoms
+from greenproof.rules.wording import listing
+from greenproof.workflows.experiment import compare
+from greenproof.workflows.session import Session
+
+_SYMPTOMS_TRIED = 3
+# Where toolchains live, and folders that hold those or other programs' settings among the rest.
+_TOOLCHAINS = {".asdf", ".conda", ".nvm", ".rbenv", ".sdkman", ".tool-versions", ".volta", "go"}
+_TOOLCHAINS |= {
+    ".python-version",
+    ".local/bin",
+    ".local/lib",
+    ".local/share/uv",
+    ".local/share/mise",
+}
+_MIXED = (".config", ".local", ".local/share", "Library")
+
+
+def check_home_folder(session: Session) -> bool:
+    """Run with a home that holds only toolchains. False if there is no telling."""
+    home = Path.home()
+    if not os.access(home, os.R_OK):
+        return not home.exists()
+    entries = _entries(home, "")
+    needed = [*os.environ.get("PATH", "").split(":"), *session.first.installed]
+    personal = [
+        entry
+        for entry in entries
+        if entry not in _TOOLCHAINS
+        and not CACHES.search(f"/{entry}")
+        and not any(f"{path}/".startswith(f"{home / entry}/") for path in needed)
+    ]
+    if not personal:
+        return True
+
+    def without(hidden: list[str]) -> Trial:
+        folder = Path(tempfile.mkdtemp(dir=session.scratch))
+        for entry in set(entries) - set(hidden):
+            (folder / entry).parent.mkdir(parents=True, exist_ok=True)
+            (folder / entry).symlink_to(home / entry)
+        return Trial(conditions=session.first.conditions, variables=(("HOME", str(folder)),))
+
+    def shows(symptom: Symptom, hidden: list[str]) -> bool:
+        return symptom.shown_by(session.engine.run_one(without(hidden), session.plainest))
+
+    session.progress.activity("Running without the home folder")
+    run = session.engine.run_one(without(personal), session.plainest)
+    for symptom in symptoms(run, session.first)[:_SYMPTOMS_TRIED]:
+        culprits = shrink(personal, lambda hidden, symptom=symptom: shows(symptom, hidden))  # type: ignore[misc]
+        if culprits and _confirmed(session, without(culprits), without([]), symptom):
+            paths = [str(home / entry) for entry in culprits]
+            session.report.findings.append(
+                Finding(
+                    test=symptom.test,
+                    dimension=Dimension.SHARED_STATE,
+                    culprits=tuple(paths),
+                    detail=f"Its result depends on {listing(paths)} in the home folder.",
+                    cure="Have the test make what it needs, with HOME pointed at a temp folder.",
+                    failure=run.results.failures.get(symptom.test or "", ""),
+                )
+            )
+            break
+    return True
+
+
+def _entries(home: Path, folder: str) -> list[str]:
+    found = []
+    for name in sorted(os.listdir(home / folder)):
+        entry = os.path.join(folder, name)
+        opens = entry in _MIXED and (home / entry).is_dir() and os.access(home / entry, os.R_OK)
+        found += _entries(home, entry) if opens else [entry]
+    return found
+
+
+def _confirmed(session: Session, hidden: Trial, whole: Trial, symptom: Symptom) -> bool:
+    def arms() -> tuple[Trial, Trial]:
+        conditions = session.draw()
+        return replace(hidden, conditions=conditions), replace(whole, conditions=conditions)
+
+    return compare(session, arms, [symptom.shown_by], mode=session.plainest)[0].confirmed

@@ -1,0 +1,60 @@
+"""The isolation gate: what the check's sandbox lets in, as seen from inside it."""
+
+import shlex
+
+from greenproof.engine.trial import Mode, Trial
+from greenproof.rules.findings import Dimension, Finding, Gate
+from greenproof.rules.request import Isolation
+from greenproof.rules.wording import listing
+from greenproof.workflows.session import Session
+from greenproof.workspaces.credentials import SECRET_NAME, credential_paths
+from greenproof.workspaces.sandbox import sandbox_problem
+
+# It sends nothing: with no device but the loopback, there can be no route.
+_LOOK = r"""
+sed -n 's/^ *\([^ :]*\):.*/device \1/p' /proc/self/net/dev || exit
+tail -n +2 /proc/self/net/route | cut -f1 | sed 's/^/route /'
+for path do
+    if [ -d "$path" ]; then [ -n "$(ls -A "$path")" ]; else [ -s "$path" ]; fi &&
+        echo "credentials $path"
+done
+env | sed -n 's/^\([A-Za-z0-9_]*\)=.*/variable \1/p'
+"""
+
+
+def check_isolation(session: Session) -> None:
+    report = session.report
+    if not session.mode.sandboxed:
+        why = "The check does not run the same in the sandbox"
+        if session.request.isolation is Isolation.COPY:
+            why = "--isolation copy was asked for"
+        elif problem := sandbox_problem():
+            why = f"There is no sandbox: {problem}"
+        report.unmeasured[Gate.ISOLATION] = f"{why}, so it ran unconfined."
+        return
+    session.progress.activity("Looking around inside the sandbox")
+    command = shlex.join(["sh", "-c", _LOOK, "sh", *map(str, credential_paths())])
+    run = session.engine.run_one(
+        Trial(conditions=session.draw(), command=command), Mode(sandboxed=True)
+    )
+    assert run.log
+    seen = [line.partition(" ")[::2] for line in run.log.read_text(errors="replace").splitlines()]
+    if ("device", "lo") not in seen or ("variable", "PATH") not in seen:
+        report.unmeasured[Gate.ISOLATION] = "The look inside the sandbox failed."
+        return
+    leaks = [f"a route through {name}" for kind, name in seen if kind == "route" and name != "lo"]
+    leaks += [name for kind, name in seen if kind == "credentials"]
+    leaks += [f"${name}" for kind, name in seen if kind == "variable" and SECRET_NAME.search(name)]
+    if leaks:
+        report.findings.append(
+            Finding(
+                test=None,
+                dimension=Dimension.EXPOSURE,
+                detail=f"Inside the sandbox, it can reach {listing(leaks, 6)}.",
+                cure="Move the project out of that folder, or report this as a bug.",
+            )
+        )
+    else:
+        report.measured[Gate.ISOLATION] = (
+            "Inside the sandbox there is no route out, no credential folder and no secret variable."
+        )
