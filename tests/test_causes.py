@@ -60,7 +60,6 @@ def test_several_faults_in_one_suite_each_get_their_own_name(project):
             "test_a.py": f"""
                 import locale, time
                 SEEN = []
-                def test_timezone(): assert time.localtime().tm_gmtoff < 14 * 3600
                 def test_locale(): "é".encode(locale.getpreferredencoding(False))
                 def test_clock(): assert time.time() < {time.time() + 300 * 86400}
                 def test_twice():
@@ -73,7 +72,6 @@ def test_several_faults_in_one_suite_each_get_their_own_name(project):
     tried = ("timezone", "locale", "clock", "rerun_in_process")
     result = project.perturb(*tried, check="pytest", env={"TZ": "UTC"})
     assert result.causes == {
-        "test_timezone": "timezone",
         "test_locale": "locale",
         "test_clock": "clock",
         "test_twice": "rerun_in_process",

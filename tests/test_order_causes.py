@@ -77,7 +77,7 @@ def test_an_intermittent_polluter(project):
     project.write_counter()
     sometimes = POLLUTED.replace("STATE.append(1)", "STATE.extend([1] * (counter.tick() % 3))")
     project.commit({"test_a.py": f"\n    import counter{sometimes}"})
-    # Three counted runs and one as collected: the reversed order gets the fifth tick.
+    # After the counted runs and one as collected, the reversed order gets a tick that pollutes.
     flags = ("--only", "determinism", "--isolation", "copy", "--dimension", "test_order")
     result = project.doctor(*flags, "--runs", 3, check="pytest", adversarial=True)
     assert culprits(result) == {"test_victim": {"test_polluter"}}
