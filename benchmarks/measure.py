@@ -30,11 +30,13 @@ def seconds(command, folder=None, env=None):
     return time.monotonic() - start
 
 
-def probe(folder, env, check, *flags, perturb=False, reuse=False, expect=0):
+def probe(
+    folder, env, check, *flags, command="probe-check", perturb=False, reuse=False, expect=(0,)
+):
     """The whole command is timed: start-up, snapshot, calibration and clean-up included."""
     if not reuse:
         seconds(f"'{GREENPROOF}' evidence clear", folder, env)
-    argv = [GREENPROOF, "probe-check", "--json", "--check", check, *map(str, flags)]
+    argv = [GREENPROOF, command, "--json", "--check", check, *map(str, flags)]
     argv += [] if perturb else ["--no-adversarial"]
     start, peak = time.monotonic(), 0
     with psutil.Popen(
@@ -46,6 +48,6 @@ def probe(folder, env, check, *flags, perturb=False, reuse=False, expect=0):
             with suppress(subprocess.TimeoutExpired):
                 output, _ = process.communicate(timeout=0.05)
     elapsed = time.monotonic() - start
-    if process.returncode != expect:
+    if process.returncode not in expect:
         sys.exit(f"`{check}` gave exit {process.returncode}:\n{output.decode()}")
     return Probe(elapsed, peak / 1e6, json.loads(output))

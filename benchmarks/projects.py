@@ -11,6 +11,7 @@ from pathlib import Path
 CACHE = Path(tempfile.gettempdir()) / "greenproof-benchmarks"
 PYTEST = "pytest==9.2.0"
 FLAKEFINDER = "pytest-flakefinder==1.1.0"
+MUTMUT = "mutmut==3.10.0"
 TOOLZ = "toolz==1.2.0"
 TOOLZ_SHA256 = "9667a038e9d6ecba37995e26cb2f59ec6420b6ad8dd9677de59db9b956b08490"
 

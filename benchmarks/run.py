@@ -1,13 +1,14 @@
 """The figures in docs/performance.md. Name sections to run only those. Use an idle machine."""
 
 import os
+import re
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from measure import GREENPROOF, probe, seconds
-from projects import FLAKEFINDER, PYTEST, environment, passing_tests, repository, toolz
+from projects import FLAKEFINDER, MUTMUT, PYTEST, environment, passing_tests, repository, toolz
 
 CHECK = "pytest -q"
 CERTIFICATE_RUNS = 17_648
@@ -103,13 +104,53 @@ def causes(scratch):
     times = []
     for dimension, fault in FAULTS.items():
         folder = repository(scratch / dimension, {"test_work.py": work, "test_fault.py": fault})
-        result = probe(folder, env, CHECK, perturb=True, expect=14)
+        result = probe(folder, env, CHECK, perturb=True, expect=(14,))
         times.append(result.seconds)
         yield f"{dimension}", f"{result.seconds:.0f} s, named {result.report['broken_dimension']}"
     yield "median, whole command", f"{statistics.median(times):.0f} s"
 
 
-SECTIONS = {section.__name__: section for section in (throughput, overhead, growth, causes)}
+def mutants(scratch):
+    """A mutant of toolz's dicttoolz.py, less each tool's fixed costs; and a change of 50 lines."""
+    folder, env = toolz(scratch), environment(PYTEST)
+    module, tests = folder / "toolz/dicttoolz.py", "toolz/tests/test_dicttoolz.py"
+    whole = module.read_text()
+
+    def judge(check, base_text):
+        module.write_text(base_text)
+        repository(folder, {})
+        module.write_text(whole)
+        return probe(folder, env, check, "--only", "adequacy", command="doctor", expect=(0, 15))
+
+    one = judge(f"{CHECK} {tests}", whole.replace("== 1 and", "== 2 and", 1))
+    every = judge(f"{CHECK} {tests}", "")
+    counts = [
+        run.report["adequacy"]["mutants"] + run.report["adequacy"]["invalid"]
+        for run in (one, every)
+    ]
+    ours = (every.seconds - one.seconds) / (counts[1] - counts[0])
+    yield (
+        f"greenproof, {counts[1]} mutants",
+        f"{ours * 1000:.0f} ms each, {every.seconds:.1f} s in all",
+    )
+
+    result = judge(f"{CHECK} toolz", whole[: whole.index("def assoc(")])
+    adequacy = result.report["adequacy"]
+    yield f"{adequacy['changed_lines']} changed lines, whole suite", f"{result.seconds:.1f} s"
+
+    settings = f"[mutmut]\nsource_paths=toolz\nonly_mutate={module.relative_to(folder)}\n"
+    (folder / "setup.cfg").write_text(f"{settings}pytest_add_cli_args_test_selection={tests}\n")
+    theirs = f"mutmut run --max-children {os.cpu_count()} >mutmut.log"
+    took = seconds(theirs, folder, environment(PYTEST, MUTMUT))
+    log = (folder / "mutmut.log").read_text()
+    each = 1 / float(re.findall(r"([\d.]+) mutations/second", log)[-1])
+    count = re.findall(r"\d+/(\d+)", log)[-1]
+    yield f"mutmut, {count} mutants", f"{each * 1000:.0f} ms each, {took:.1f} s in all"
+
+
+SECTIONS = {
+    section.__name__: section for section in (throughput, overhead, growth, causes, mutants)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - SECTIONS.keys():

@@ -37,7 +37,7 @@ def parsed(name, text):
         (
             "a.rs",
             'fn f(a: u8) -> bool { println!("x"); a > 1u8 }\n'
-            '#[cfg(test)]\nmod t { const N: u8 = 1; }',
+            "#[cfg(test)]\nmod t { const N: u8 = 1; }",
             ["> -> <=", "1u8 -> 2u8"],
         ),
     ],

@@ -28,8 +28,6 @@ class Arranging:
         option = config.option
         if plan.current["order"] is not None:
             option.maxfail = 0
-            if plan.current["mutated"]:
-                option.maxfail = _FAILURES_OF_A_MUTANT
             if not plan.current["verbose"]:
                 # A traceback with source takes longer to print than most tests take to run.
                 option.tbstyle = "line"
@@ -50,6 +48,8 @@ class Arranging:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
+        if plan.current["edited"]:
+            session.config.option.maxfail = _FAILURES_OF_A_MUTANT
         if plan.current["order"]:
             portable = Events().portable
             items = {portable(item.nodeid): item for item in session.items}

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from . import boot, hazards, imports, plan, server
+from . import boot, hazards, imports, plan, server, swapping
 
 # Open before any of the check's code ran: pytest's own.
 _own_files: set[str] = set()
@@ -54,7 +54,9 @@ class Forking:
             for item in session.items:
                 # Worked out once and kept, here and not in every fork.
                 _ = item.location
+            swapping.index_functions()
             server.serve(others)
+            swapping.load_edits()
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -63,7 +63,7 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
         if (gates := _gates(report, status))
     ]
     unvaried = [d for d in VARIED if report.dimension(d)[0] in (Held.NOT_APPLIED, Held.NOT_REACHED)]
-    if unvaried:
+    if unvaried and Gate.DETERMINISM in report.request.gates:
         asides.append(
             f"not varied: {listing(unvaried, 9)}"
             if len(unvaried) < len(VARIED)
@@ -122,6 +122,8 @@ def next_step(report: Report) -> str | None:
         return "Allow more --runs or a longer --time-budget, or loosen the target."
     if report.halt_reason:
         return "Pick the gates that can be measured with --only, or --waive the others."
+    if Gate.DETERMINISM not in report.request.gates:
+        return None
     if report.tally and not report.tally.passes:
         return "The red can be believed. Fix the code, then certify the green."
     if report.stable and loop_risk(report.bound, LOOP_CHECKS) > LOOP_RISK:

@@ -101,7 +101,7 @@ def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
 def _print_finding(page: Page, report: Report, finding: Finding, alike: list[str]) -> None:
     page.line()
     style = "bold red" if finding.severity is Severity.ERROR else "yellow"
-    subject = finding.test or "the whole check"
+    subject = finding.test or ("the change" if finding.gate is Gate.ADEQUACY else "the whole check")
     cause = (f"  cause: {finding.dimension}", "dim")
     page.line((f"{finding.severity}: ", style), (subject, "bold"), cause, wrap=False)
     history = _history(report, finding.test)

@@ -13,12 +13,15 @@ from greenproof.sources.source import Source, is_prose_or_test, lines_of, name_o
 _CHATTER = re.compile(
     r"(^|[._:])(_?log(ger|ging)?|slog|console|warnings|tracing)[.:]"
     r"|^(e?print(ln)?|warn|debug|info|trace|error|panic|unreachable|todo|(debug_)?assert\w*)$"
-    r"|^(fmt\.(Print|Errorf)\w*|errors\.New|require|import|TypeVar|(typing\.)?cast)$"
+    r"|^(fmt\.(Print|Errorf)\w*|errors\.New|require|import|(typing\.)?(TypeVar|ParamSpec|NewType|cast))$"
+    r"|(^|\.)(namedtuple|getLogger)$"
     r"|(Error|Exception|Warning)$|\.expect$",
     re.IGNORECASE,
 )
+# Likewise __all__, a message put in a variable, and tests of where the code is running.
 _BOOKKEEPING = re.compile(
-    r"__\w+__\s*(:[^=]+)?\+?=|(el)?if (__name__\b|(typing\.)?TYPE_CHECKING\b)"
+    r"(__\w+__|\w*(msg|message))\s*(:[^=]+)?\+?=(?!=)|if (typing\.)?TYPE_CHECKING\b"
+    r"|(__name__|sys\.version_info|sys\.platform)\b"
 )
 _NUMBER = re.compile(r"(\d+)((?:\.\d*)?(?:[iuf]\d+|[iu]size|n)?)")
 _OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True"}
@@ -71,7 +74,7 @@ def _is_exempt(node: SgNode, language: Language) -> bool:
     kind = node.kind()
     if kind in language.calls:
         return bool(_CHATTER.search(node.children()[kind == "new_expression"].text()))
-    if kind in ("assignment", "augmented_assignment", "if_statement"):
+    if kind in ("assignment", "augmented_assignment", "if_statement", "comparison_operator"):
         return bool(_BOOKKEEPING.match(node.text()))
     return kind in language.opaque
 

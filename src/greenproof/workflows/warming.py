@@ -16,11 +16,11 @@ class Warming:
     """Hands out fork points from the deepest down, and keeps the reason for each step."""
 
     def __init__(
-        self, session: Session, model: Observation, *, preload: tuple[str, ...] | None = None
+        self, session: Session, model: Observation | None, *, preload: tuple[str, ...] | None = None
     ) -> None:
         """A fork must repeat `model`, or give what some counted fresh run gave.
 
-        With `preload`, no fork has any of the project's code loaded.
+        Without one, the caller makes its own controls. With `preload`, no fork has any of the project's code loaded.
         """
         self._session, self._model = session, model
         self._modules = preload or ()
@@ -60,6 +60,9 @@ class Warming:
 
     def _try(self, fork: Fork) -> None:
         session = self._session
+        if not self._model:
+            self._fork = fork
+            return
         session.progress.activity(f"Trying a fork {fork.point.where}")
         fresh = {run.fingerprint for run in session.report.tally.runs if run.start is None}
         fresh.add(self._model.fingerprint)

@@ -67,15 +67,10 @@ class Aviary:
     def run(self, canaries: list[Canary]) -> None:
         session, suite = self._session, self._lab.suite
         known = [c for c in canaries if suite and c.change.new.language is PYTHON]
-        if known and suite and self._lab.as_collected:
-            # Before the project is imported, or the fork would run the code as it was.
-            warming = Warming(session, self._lab.as_collected, preload=suite.packages)
-            while fork := warming.fork():
-                try:
-                    self._try(known, replace(session.mode, fork=fork), select=True)
-                    break
-                except ForkRefused as refusal:
-                    warming.step_down(refusal)
+        if suite:
+            # New code can be swapped into a collected suite, unless the old ran at import.
+            self._try_in_forks([c for c in known if self._selection(c)], Warming(session, None))
+            self._try_in_forks(known, Warming(session, None, preload=suite.packages))
             self._try(known, session.mode, select=True)
         self._try(canaries, session.mode, select=False)
 
@@ -86,6 +81,14 @@ class Aviary:
             for canary in survivors[:_APPEALS]:
                 canary.fate = None
         self._try(canaries, session.mode, select=False)
+
+    def _try_in_forks(self, canaries: list[Canary], warming: Warming) -> None:
+        while fork := warming.fork():
+            try:
+                return self._try(canaries, replace(self._session.mode, fork=fork), select=True)
+            except ForkRefused as refusal:
+                warming.step_down(refusal)
+        return None
 
     def _try(self, canaries: list[Canary], mode: Mode, *, select: bool) -> None:
         waiting = [(c, self._selection(c) if select else None) for c in canaries if c.fate is None]
@@ -119,6 +122,8 @@ class Aviary:
         missing = [self._trial(s) for s in selections if (s, mode) not in self._controls]
         for trial, run in self._session.engine.run(missing, mode):
             self._controls[trial.conditions.order, mode] = run
+            if mode.fork and run.exit_code is None:
+                raise ForkRefused("an unmutated fork hangs")
 
     def _trial(self, selection: Selection) -> Trial:
         return Trial(conditions=replace(self._session.first.conditions, order=selection))

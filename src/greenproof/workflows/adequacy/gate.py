@@ -129,7 +129,7 @@ class Adequacy:
                 self._fault(
                     Dimension.COVERAGE,
                     tuple(f"{path}:{line}" for line in sorted(change.uncovered)),
-                    f"It never runs {plural(len(change.uncovered), 'changed line')} of {path}: "
+                    f"The check never runs {plural(len(change.uncovered), 'changed line')} of {path}: "
                     f"{line_ranges(change.uncovered)}.",
                     "Add a test that runs them, or take them out of the change.",
                 )
