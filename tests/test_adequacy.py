@@ -212,3 +212,22 @@ def test_a_rust_mutant_that_does_not_compile_is_no_kill(project, cargo):
     adequacy = result.json["adequacy"]
     assert result.ending == INADEQUATE, result
     assert (adequacy["invalid"], adequacy["killed"], adequacy["mutants"]) == (1, 0, 1)
+
+
+def test_a_check_that_swallows_its_exit_code_kills_nothing(shop):
+    shop.write({"shop.py": SHOP.replace("price * count", "count * price")})
+    assert judge(shop, check="python -m pytest -q || true").ending == INADEQUATE
+
+
+def test_a_comment_in_a_language_without_a_table_needs_no_test(project):
+    project.commit({"release.sh": "# Old.\necho 1\n"})
+    project.write({"release.sh": "# New.\necho 1\n"})
+    assert judge(project, check="true").gates["adequacy"] == "pass"
+
+
+def test_the_projects_own_report_cannot_hide_lines_behind_a_new_pragma(shop):
+    shop.activate(cached_environment("coverage", "pytest", "pytest-cov", "pytest-xdist"))
+    shop.write({"shop.py": SHOP + "def new():  # pragma: no cover\n    return\n"})
+    check = "python -m pytest --cov=. --cov-report=xml"
+    result = judge(shop, "--coverage-file", "coverage.xml", check=check)
+    assert ("shop.py", 4) in places(result, "uncovered"), result

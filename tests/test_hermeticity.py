@@ -150,3 +150,10 @@ def test_cargo_is_clean(project, traced, cargo):
     result = observe(project, check="cargo test --offline --lib")
     result.assert_steadily_green()
     assert result.gates["hermeticity"] == "pass"
+
+
+def test_a_lock_with_a_fixed_name_is_shared_even_if_it_is_new_each_time(project, traced):
+    lock = project.outside / "app.lock"
+    project.commit({"README": ""})
+    result = observe(project, check=f"set -C; : >'{lock}' && rm '{lock}'")
+    assert [finding["culprits"] for finding in result.findings] == [[str(lock)]], result

@@ -59,6 +59,7 @@ class Steering:
             "clock_offset": conditions.clock - now if conditions.clock and in_guest else None,
             "real_start": now,
             "cover": trial.cover,
+            "writes_coverage": bool(self._context.check.coverage_file),
             "edited": [path for path, _ in trial.edits],
             "watch": trial.watch,
             "fork": fork and fork.point.value,

@@ -19,8 +19,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     if plan.current["cover"]:
         from . import covering
 
-        # pytest-cov would take the tracer from us.
-        early_config.known_args_namespace.cov_source = []
+        # pytest-cov would take the tracer from us. It may, if it is to write the report.
+        if not plan.current["writes_coverage"]:
+            early_config.known_args_namespace.cov_source = []
         if covering.is_nested():
             early_config.add_cleanup(covering.finish)
     if plan.OWNER_VARIABLE in os.environ:

@@ -56,7 +56,10 @@ def outside_uses(accesses: Iterable[Access], around: Surroundings, *, traced: bo
 def _sockets(accesses: list[Access], around: Surroundings, traced: bool) -> Iterator[Shared]:
     bound = {access.port or access.place for access in accesses if access.kind == "bind"}
     # Python tells us the names themselves, and so whether they were only this machine's.
-    names_known = any(access.kind == "lookup" for access in accesses)
+    names_known = any(
+        kind == "lookup" and place not in ("", "localhost") and not _is_address(place)
+        for kind, place, _, _ in accesses
+    )
     given: set[int | None] = set()
     asked_for_any = False
     for kind, place, port, test in accesses:
@@ -101,8 +104,12 @@ def _files(accesses: list[Access], around: Surroundings) -> Iterator[Shared]:
     )
     for kind, place, port, test in accesses:
         writes = kind in ("write", "claim") or (kind == "bind" and port is None)
-        if writes and _is_outside(place, around) and not f"{place}/".startswith(claimed):
+        if not writes or not _is_outside(place, around):
+            continue
+        if not f"{place}/".startswith(claimed):
             yield Shared(Shared.Kind.FILE, place, test)
+        elif kind == "claim":
+            yield Shared(Shared.Kind.CLAIMED, place, test)
 
 
 def _is_outside(path: str, around: Surroundings) -> bool:

@@ -7,7 +7,13 @@ from enum import StrEnum
 from greenproof.rules.observation import Observation, Outcome
 
 _BROKE_TYPES = re.compile(r"\b(TypeError|AttributeError|NameError|UnboundLocalError|ImportError)\b")
-_ASSERTION = re.compile(r"assert|Failed:|expected", re.IGNORECASE)
+_ASSERTION = re.compile(r"assert\b|AssertionError|Failed:")
+# In the output of a check without per-test results: red, but not by an assertion.
+_MISHAP = re.compile(
+    r"^\W*(Type|Reference|Range)Error\b|panic: runtime error|index out of bounds"
+    r"|attempt to .*(overflow|by zero)|Code style issues|^Diff in ",
+    re.MULTILINE,
+)
 
 
 class Fate(StrEnum):
@@ -24,10 +30,13 @@ def fate(
     """`rejected` matches a compiler's complaint; `asserts` says whether a test checks anything."""
     if run.exit_code is None:
         return Fate.TIMED_OUT
-    if not run.green and re.search(rejected, run.output_tail, re.M):
+    if run.green:
+        # Whatever its tests said, this is the signal that a loop or a merge would act on.
+        return Fate.SURVIVED
+    if re.search(rejected, run.output_tail, re.M):
         return Fate.INVALID
     if not control.tests:
-        return Fate.SURVIVED if run.green else Fate.KILLED
+        return Fate.INVALID if _MISHAP.search(run.output_tail) else Fate.KILLED
     red = [test for test, outcome in run.tests.items() if outcome.is_red]
     turned = [test for test in red if control.tests.get(test) is Outcome.PASSED]
     if not turned:
@@ -35,7 +44,7 @@ def fate(
         broke = any(test not in control.tests for test in red) or not run.tests
         return Fate.INVALID if broke else Fate.SURVIVED
     said = {test: run.results.failures.get(test, "").partition("\n")[0] for test in turned}
-    if any(_ASSERTION.search(words.partition(": ")[2] or words) for words in said.values()):
+    if any(_ASSERTION.match(words.partition(": ")[2] or words) for words in said.values()):
         return Fate.KILLED
     crashes = [test for test, words in said.items() if not _BROKE_TYPES.search(words)]
     if not crashes:

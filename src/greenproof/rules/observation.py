@@ -146,6 +146,12 @@ class Shared:
         # A local port where nothing listens now, though a service might on another machine.
         CLOSED_PORT = "closed_port"
         FILE = "file"
+        # A new file in the system's temp folder: shared only if each run picks the same name.
+        CLAIMED = "claimed"
+
+        @property
+        def is_contended(self) -> bool:
+            return self not in (Shared.Kind.CLOSED_PORT, Shared.Kind.CLAIMED)
 
     kind: Kind
     name: str

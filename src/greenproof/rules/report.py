@@ -9,6 +9,7 @@ from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate, Se
 from greenproof.rules.halts import Reason
 from greenproof.rules.request import Request
 from greenproof.rules.tally import Tally
+from greenproof.rules.wording import listing
 
 
 class Status(StrEnum):
@@ -158,15 +159,26 @@ class Report:
             return Status.SKIPPED, "Not asked for.", None
 
         reason = None
-        if gate is Gate.DETERMINISM and self.short_of_target:
+        unfinished = [
+            dimension
+            for dimension in sorted(self.request.dimensions)
+            if dimension.gate is gate and self.dimension(dimension)[0] is Held.NOT_REACHED
+        ]
+        if unfinished and self.unheard:
+            reason = Reason.BOUND_NOT_REACHED
+            detail = "A failure under perturbation is unexplained."
+        elif gate is Gate.DETERMINISM and self.short_of_target:
             reason = Reason.BOUND_NOT_REACHED
             detail = f"{len(self.tally):,} runs do not reach the target."
-        elif faults:
+        elif faults and not (self.request.strict and gate in self.unmeasured):
             return Status.WAIVED, _summary(faults), None
-        elif gate in self.measured:
+        elif gate in self.measured and not unfinished:
             return Status.PASS, self.measured[gate], None
         else:
             detail = self.unmeasured.get(gate, "The command ended before this gate.")
+            if gate in self.measured:
+                late = f"the time ran out before {listing(unfinished, 9)}"
+                detail = f"Partial: {late}. {self.measured[gate]}"
             if not self.request.strict:
                 return Status.SKIPPED, detail, None
         if gate in self.request.waived:

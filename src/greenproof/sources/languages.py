@@ -118,15 +118,28 @@ _BY_SUFFIX = {
     ".go": _GO,
     ".rs": _RUST,
 }
-_OTHER_CODE = re.compile(
-    r"\.(c|cc|cpp|h|hpp|cs|java|kt|scala|swift|rb|php|exs?|pyx|sh|vue|svelte)$"
-)
+# Code in languages that have no table, by what starts a line of comment.
+_OTHER_CODE = {
+    r"//|/\*|\*(\s|/|$)": "c cc cpp h hpp cs java kt scala swift m php dart zig groovy vue svelte",
+    r"#": "sh bash zsh rb pl ex exs pyx r jl nim ps1",
+    r"--": "sql lua hs elm",
+}
+_COMMENT_STARTS = {
+    f".{suffix}": re.compile(rf"\s*({start})")
+    for start, suffixes in _OTHER_CODE.items()
+    for suffix in suffixes.split()
+}
 # Tests, docs, and files that build or configure a project and are no part of what it does.
 _EXEMPT = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|spec|testdata|docs?|examples?|bench(es|marks?)?)/"
-    r"|(^|/)(test_[^/]*|tests|conftest|setup|noxfile)\.py$|(^|/)(build|tests)\.rs$"
-    r"|_test\.(py|go)$|\.(test|spec|config|d)\.[cm]?[jt]sx?$|(^|/)test(-[^/]*)?\.[cm]?js$"
+    r"(^|/)(tests?|__tests__|__mocks__|testdata)/|^(spec|docs?|examples?|bench(es|marks?)?)/"
+    r"|(^|/)(test_[^/]*|tests|conftest)\.py$|(^|/)tests\.rs$|^(setup\.py|noxfile\.py|build\.rs)$"
+    r"|_test\.(py|go)$|\.(test|spec|d)\.[cm]?[jt]sx?$|^[^/]*\.config\.[cm]?[jt]s$"
+    r"|(^|/)test(-[^/]*)?\.[cm]?js$"
 )
+
+
+def comment_start(path: str) -> re.Pattern[str] | None:
+    return _COMMENT_STARTS.get(PurePosixPath(path).suffix.lower())
 
 
 def language_of(path: str) -> Language | None:
@@ -135,4 +148,4 @@ def language_of(path: str) -> Language | None:
 
 def is_code(path: str) -> bool:
     """Whether the check should look at this file. `path` is relative to the workdir."""
-    return bool(language_of(path) or _OTHER_CODE.search(path)) and not _EXEMPT.search(path)
+    return bool(language_of(path) or comment_start(path)) and not _EXEMPT.search(path)

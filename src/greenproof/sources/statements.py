@@ -18,13 +18,17 @@ _EXCLUDED = "|".join(
 )
 
 
+def adds_pragma(new: Source, old: Source) -> bool:
+    return len(_PRAGMA.findall(new.text)) > len(_PRAGMA.findall(old.text))
+
+
 def statement_starts(new: Source, old: Source) -> dict[int, int] | None:
     """For each line of a statement that must run, the statement's first. None: it does not parse.
 
     A `pragma: no cover` exempts code only if the change did not add it.
     """
     lines = list(new.lines)
-    if len(_PRAGMA.findall(new.text)) > len(_PRAGMA.findall(old.text)):
+    if adds_pragma(new, old):
         spare = Counter(old.lines)
         for number, line in enumerate(lines):
             spare[line] -= 1

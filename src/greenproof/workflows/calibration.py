@@ -195,7 +195,7 @@ def _jobs(session: Session) -> int:
     names = [
         f"port {thing.name}" if thing.kind is Shared.Kind.PORT else thing.name
         for thing in session.shared
-        if thing.kind is not Shared.Kind.CLOSED_PORT
+        if thing.kind.is_contended
         and not (thing.kind is Shared.Kind.PORT and session.mode.sandboxed)
     ]
     if session.serial:

@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 import shutil
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from greenproof.engine.strace import strace_problem
 from greenproof.engine.trial import Mode, Trial
-from greenproof.rules.accesses import is_allowed
+from greenproof.rules.accesses import NAME_SERVER, is_allowed
 from greenproof.rules.findings import Dimension, Finding, Gate
 from greenproof.rules.observation import Observation, Shared
 from greenproof.rules.request import Isolation
@@ -54,8 +57,14 @@ def check_hermeticity(session: Session) -> None:
     trial = Trial(conditions=session.first.conditions, watch=True, trace=not untraced)
     run = session.engine.run_one(trial, mode)
 
-    uses = {(use.kind, use.name): use for use in (*session.shared, *run.shared) if use.observed}
-    faults = [use for use in uses.values() if not _is_admitted(session, use)]
+    seen = [use for use in (*session.shared, *run.shared) if use.kind is not Shared.Kind.CLAIMED]
+    if claims := [use for use in run.shared if use.kind is Shared.Kind.CLAIMED]:
+        again = session.engine.run_one(replace(trial, conditions=session.draw()), mode)
+        names = {use.name for use in again.shared}
+        seen += [replace(use, kind=Shared.Kind.FILE) for use in claims if use.name in names]
+    uses = {(use.kind, use.name): use for use in seen if use.observed}
+    allowed = list(_with_addresses(request.allowed_services))
+    faults = [use for use in uses.values() if not _is_admitted(session, use, allowed)]
     report.findings += _findings(faults)
     report.details["tools"] = _tool_versions(session, run)
     home_checked = check_home_folder(session)
@@ -64,7 +73,7 @@ def check_hermeticity(session: Session) -> None:
         report.unmeasured[Gate.HERMETICITY] = (
             f"Partial: {untraced}, so only what Python reports of itself was observed."
         )
-    elif run.fingerprint not in report.tally.variants and run.exit_code != session.first.exit_code:
+    elif run.fingerprint not in report.tally.variants:
         report.unmeasured[Gate.HERMETICITY] = "Partial: the check ended otherwise when observed."
     elif not home_checked:
         report.unmeasured[Gate.HERMETICITY] = "Partial: the home folder could not be hidden."
@@ -76,7 +85,18 @@ def check_hermeticity(session: Session) -> None:
         )
 
 
-def _is_admitted(session: Session, use: Shared) -> bool:
+def _with_addresses(services: Iterable[str]) -> Iterator[str]:
+    """The user names a host, and a tracer sees its look-up and then its address."""
+    for service in services:
+        yield service
+        if named := re.fullmatch(r"(?!localhost\b)([\w.-]*[a-zA-Z][\w.-]*)(:\d+)?", service):
+            yield NAME_SERVER
+            with suppress(OSError, UnicodeError):
+                for *_, (host, *_) in socket.getaddrinfo(named[1], None):
+                    yield (f"[{host}]" if ":" in str(host) else str(host)) + (named[2] or "")
+
+
+def _is_admitted(session: Session, use: Shared, allowed: list[str]) -> bool:
     request = session.request
     if use.kind is Shared.Kind.FILE:
         reports = filter(None, (request.check.junit, request.check.coverage_file))
@@ -84,7 +104,7 @@ def _is_admitted(session: Session, use: Shared) -> bool:
             f"{use.name}/".startswith(f"{os.path.normpath(request.workdir / path)}/")
             for path in reports
         )
-    return use.kind is not Shared.Kind.PORT and is_allowed(use.name, request.allowed_services)
+    return use.kind is not Shared.Kind.PORT and is_allowed(use.name, allowed)
 
 
 def _findings(faults: list[Shared]) -> list[Finding]:

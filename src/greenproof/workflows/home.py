@@ -49,7 +49,11 @@ def check_home_folder(session: Session) -> bool:
         for entry in set(entries) - set(hidden):
             (folder / entry).parent.mkdir(parents=True, exist_ok=True)
             (folder / entry).symlink_to(home / entry)
-        return Trial(conditions=session.first.conditions, variables=(("HOME", str(folder)),))
+        moved = {"HOME": str(folder)}
+        for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+            if (path := Path(os.environ.get(name, ""))).is_relative_to(home):
+                moved[name] = str(folder / path.relative_to(home))
+        return Trial(conditions=session.first.conditions, variables=tuple(moved.items()))
 
     def shows(symptom: Symptom, hidden: list[str]) -> bool:
         return symptom.shown_by(session.engine.run_one(without(hidden), session.plainest))

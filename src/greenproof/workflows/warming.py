@@ -20,7 +20,8 @@ class Warming:
     ) -> None:
         """A fork must repeat `model`, or give what some counted fresh run gave.
 
-        Without one, the caller makes its own controls. With `preload`, no fork has any of the project's code loaded.
+        Without one, the caller makes its own controls.
+        With `preload`, no fork has any of the project's code loaded.
         """
         self._session, self._model = session, model
         self._modules = preload or ()

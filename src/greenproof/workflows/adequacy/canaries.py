@@ -21,7 +21,7 @@ from greenproof.workflows.warming import Warming
 MUTANTS_A_SCOPE = 12
 # Of a scope without a kill, so many survivors face the whole check before it is called a fault.
 _APPEALS = 4
-_CHECKS_SOMETHING = re.compile(r"assert|raises|warns|expect|verify|check", re.IGNORECASE)
+_CHECKS_SOMETHING = re.compile(r"assert|\b(raises|warns|fail|expect)\b|\b_?(check|verify)_\w+\(")
 
 Selection = tuple[str, ...] | None
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from greenproof.git.changes import Base, added_lines, changed_files, read_blob
 from greenproof.rules.halts import Failure, Reason
-from greenproof.sources.languages import PYTHON, is_code, language_of
+from greenproof.sources.languages import PYTHON, comment_start, is_code, language_of
 from greenproof.sources.source import MAX_BYTES, Source
 from greenproof.sources.statements import statement_starts
 from greenproof.workflows.session import Session
@@ -50,6 +50,8 @@ def read_changes(session: Session, base: Base, gaps: list[str]) -> list[Change]:
         new, old = (Source(data, language_of(file.path)) for data in versions)
         added = added_lines(old.code if file.old else [], new.code, session.scratch)
         change = Change(path=file.path, new=new, old=old, lines=set(filter(new.holds_code, added)))
+        if comment := comment_start(file.path):
+            change.lines = {n for n in change.lines if not comment.match(new.code[n - 1])}
         if change.statements is not None:
             change.lines &= change.statements.keys()
         if change.lines:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from greenproof.engine.trial import Trial
 from greenproof.rules.observation import Coverage
+from greenproof.sources.statements import adds_pragma
 from greenproof.workflows.adequacy.change import Change
 from greenproof.workflows.session import Session
 
@@ -36,7 +37,12 @@ def _apply(change: Change, coverage: Coverage) -> bool:
     """False if the coverage has nothing on this file."""
     if coverage.reported and change.path in coverage.reported:
         ran = coverage.reported[change.path]
-        change.uncovered = {line for line in change.lines if ran.get(line) is False}
+        starts = change.statements or {}
+        # A report leaves out what cannot run, and also what a pragma exempts.
+        absent_is_fine = not (starts and adds_pragma(change.new, change.old))
+        change.uncovered = {
+            line for line in change.lines if not ran.get(starts.get(line, line), absent_is_fine)
+        }
         return True
     traced, statements = (coverage.python or {}).get(change.path), change.statements
     if not traced or statements is None:

@@ -129,8 +129,8 @@ class Adequacy:
                 self._fault(
                     Dimension.COVERAGE,
                     tuple(f"{path}:{line}" for line in sorted(change.uncovered)),
-                    f"The check never runs {plural(len(change.uncovered), 'changed line')} of {path}: "
-                    f"{line_ranges(change.uncovered)}.",
+                    f"The check never runs {plural(len(change.uncovered), 'changed line')} "
+                    f"of {path}: {line_ranges(change.uncovered)}.",
                     "Add a test that runs them, or take them out of the change.",
                 )
 
@@ -152,8 +152,9 @@ class Adequacy:
                     f"{plural(len(survivors), 'mutant')} of {scope} in {path}.",
                     "Assert on what that code returns or does.",
                 )
-            elif Fate.TIMED_OUT in fates:
-                self._gaps.append(f"the mutants of {scope} in {path} timed out")
+            else:
+                why = "timed out" if Fate.TIMED_OUT in fates else "broke before a test could judge"
+                self._gaps.append(f"the mutants of {scope} in {path} {why}")
 
     def _fault(
         self, dimension: Dimension, culprits: tuple[str, ...], detail: str, cure: str

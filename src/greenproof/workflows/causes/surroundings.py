@@ -114,7 +114,8 @@ def _plan_parallelism(lab: Lab, plan: Plan) -> None:
     precious = [
         thing.name
         for thing in session.shared
-        if thing.kind not in (Shared.Kind.PORT, Shared.Kind.CLOSED_PORT)
+        if thing.kind.is_contended
+        and thing.kind is not Shared.Kind.PORT
         and not (
             thing.kind is Shared.Kind.FILE and os.path.realpath(thing.name).startswith(temp_folders)
         )
