@@ -52,6 +52,10 @@ def passing_tests(count, per_file=100):
     return files
 
 
+def many_files():
+    return {f"d{n // 50}/f{n}.txt": f"{n}\n" * 200 for n in range(5000)}
+
+
 def toolz(folder):
     downloads = CACHE / "toolz"
     if not any(downloads.glob("*.tar.gz")):

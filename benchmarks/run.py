@@ -5,10 +5,20 @@ import re
 import statistics
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from measure import GREENPROOF, probe, seconds
-from projects import FLAKEFINDER, MUTMUT, PYTEST, environment, passing_tests, repository, toolz
+from projects import (
+    FLAKEFINDER,
+    MUTMUT,
+    PYTEST,
+    environment,
+    many_files,
+    passing_tests,
+    repository,
+    toolz,
+)
 
 CHECK = "pytest -q"
 CERTIFICATE_RUNS = 17_648
@@ -48,25 +58,32 @@ def throughput(scratch):
             yield f"{name}: {way}", f"{rate:.1f} runs/s, {rate / shell:.2f}x"
         where = forked.report["fork_point"]
         yield f"{name}: --warm took", f"{forked.seconds:.0f} s, forking after {where}"
-        again = probe(folder, env, check, "--warm", "--runs", warm, reuse=True)
-        yield f"{name}: asking again", f"{again.seconds:.2f} s"
 
 
 def overhead(scratch):
     """What one more run of `true` costs in a large repository, and what comes before the first."""
-    files = {f"d{n // 50}/f{n}.txt": f"{n}\n" * 200 for n in range(5000)}
-    folder, env = repository(scratch / "large", files), environment(PYTEST)
+    folder, env = repository(scratch / "large", many_files()), environment(PYTEST)
     for isolation in ("sandbox", "copy"):
         flags = ("--isolation", isolation, "--jobs", 1, "--runs")
         check = "echo >> d0/f0.txt"
         few, many = (probe(folder, env, check, *flags, runs).seconds for runs in (10, 1010))
         yield f"5,000 files, {isolation}", f"{many - few:.1f} ms a run, after {few:.1f} s"
-    yield (
-        "5,000 files, asking again",
-        f"{probe(folder, env, check, *flags, 1010, reuse=True).seconds:.2f} s",
-    )
     starts = [seconds(f"'{GREENPROOF}' --version") for _ in range(10)]
     yield "--version", f"{statistics.median(starts):.3f} s"
+
+
+def reuse(scratch):
+    """Asking again about an unchanged tree: the median of five."""
+    env = environment(PYTEST)
+    cases = [
+        ("20 tests, perturbed", repository(scratch / "20", passing_tests(20)), CHECK, 10),
+        ("5,000 files", repository(scratch / "large", many_files()), "true", 10),
+        ("17,648 runs", repository(scratch / "1", {"README": ""}), "true", CERTIFICATE_RUNS),
+    ]
+    for name, folder, check, runs in cases:
+        asked = partial(probe, folder, env, check, "--runs", runs, perturb=check == CHECK)
+        asked()
+        yield name, f"{statistics.median(asked(reuse=True).seconds for _ in range(5)):.2f} s"
 
 
 def growth(scratch):
@@ -149,7 +166,7 @@ def mutants(scratch):
 
 
 SECTIONS = {
-    section.__name__: section for section in (throughput, overhead, growth, causes, mutants)
+    section.__name__: section for section in (throughput, overhead, reuse, growth, causes, mutants)
 }
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import pytest
 import typer
 from environments import ROOT
 
-from greenproof.cli.app import app
+from greenproof.cli.app import build_app
 from greenproof.rules.findings import Dimension
 from greenproof.rules.halts import Reason
 from greenproof.settings.config import load_config
@@ -14,7 +14,7 @@ REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
 def test_the_reference_has_every_flag_and_no_other():
-    commands = typer.main.get_command(app).commands.values()
+    commands = typer.main.get_command(build_app()).commands.values()
     flags = {name for c in commands for p in c.params for name in p.opts if name.startswith("--")}
     assert set(re.findall(r"(?<![#\w-])--[a-z][a-z-]+", REFERENCE)) == flags
 

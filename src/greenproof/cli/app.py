@@ -4,6 +4,7 @@ import io
 import itertools
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -15,11 +16,22 @@ from greenproof.cli.flags import from_dataclasses
 from greenproof.engine.interrupts import Interrupts
 from greenproof.rules.halts import Interrupted, UsageError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("doctor")(from_dataclasses(doctor.doctor))
-app.command("probe-check")(from_dataclasses(probe_check.probe_check))
-app.command("rerun")(from_dataclasses(rerun.rerun_check))
-app.add_typer(evidence.app, name="evidence")
+_COMMANDS: dict[str, Callable[..., Ending]] = {
+    "doctor": doctor.doctor,
+    "probe-check": probe_check.probe_check,
+    "rerun": rerun.rerun_check,
+}
+
+
+def build_app(first_word: str = "") -> typer.Typer:
+    """Typer is slow to prepare flags, so a command that is named gets an app to itself."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_main)
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        app.command(name)(from_dataclasses(_COMMANDS[name]))
+    if first_word not in _COMMANDS:
+        app.add_typer(evidence.app, name="evidence")
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -28,7 +40,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _main(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -48,6 +59,7 @@ def run(args: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     with Interrupts() as interrupts:
         try:
+            app = build_app(*args[:1])
             ending = app(args or ["--help"], "greenproof", standalone_mode=False, obj=interrupts)
         except typer.TyperException as error:
             ending = stopped_by(_usage_error(error, args))

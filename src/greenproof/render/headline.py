@@ -59,7 +59,7 @@ def headline(report: Report, *, interrupted: bool) -> tuple[str, str, str]:
 
     asides = [
         f"{word}: {gates}"
-        for word, status in (("waived", Status.WAIVED), ("skipped", Status.SKIPPED))
+        for word, status in (("waived", Status.WAIVED), ("not measured", Status.SKIPPED))
         if (gates := _gates(report, status))
     ]
     unvaried = [d for d in VARIED if report.dimension(d)[0] in (Held.NOT_APPLIED, Held.NOT_REACHED)]

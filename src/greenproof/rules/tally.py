@@ -61,22 +61,21 @@ class Tally:
     def add(self, observation: Observation, *, plain: bool, start: int | None = None) -> Run:
         if observation.fingerprint not in self.variants:
             self.learn(observation, observation.fingerprint)
-        self.append(Run(observation.fingerprint, observation.conditions, plain, start))
+        self.extend([Run(observation.fingerprint, observation.conditions, plain, start)])
         return self.runs[-1]
 
-    def append(self, run: Run) -> None:
-        self.runs.append(run)
-        self._counts[run.fingerprint] += 1
-        variant = self.variants[run.fingerprint]
-        most = self._counts[self.usual.fingerprint] if self.usual else 0
-        if not variant.retried and self._counts[run.fingerprint] > most:
-            self.usual = variant
+    def extend(self, runs: list[Run]) -> None:
+        self.runs += runs
+        for fingerprint, added in Counter(run.fingerprint for run in runs).items():
+            self._counts[fingerprint] += added
+            most = self._counts[self.usual.fingerprint] if self.usual else 0
+            if not self.variants[fingerprint].retried and self._counts[fingerprint] > most:
+                self.usual = self.variants[fingerprint]
 
     def keep(self, wanted: Callable[[Run], bool]) -> None:
         runs = list(filter(wanted, self.runs))
         self.runs, self._counts, self.usual = [], Counter(), None
-        for run in runs:
-            self.append(run)
+        self.extend(runs)
 
     def _describe(self, observation: Observation, fingerprint: str) -> Variant:
         first, now = self.first_outcomes, observation.tests
@@ -106,13 +105,12 @@ class Tally:
 
     def starts(self) -> tuple[int, int]:
         """How many process starts had a disagreeing run, and how many there were."""
-        usual = self.usual
-        flaked: dict[int, bool] = {}
-        for number, run in enumerate(self.runs):
-            start = -1 - number if run.start is None else run.start
-            odd = usual is None or run.fingerprint != usual.fingerprint
-            flaked[start] = flaked.get(start, False) or odd
-        return sum(flaked.values()), len(flaked)
+        usual = self.usual and self.usual.fingerprint
+        starts = {(run.start, run.fingerprint) for run in self.runs if run.start is not None}
+        own = [run.fingerprint for run in self.runs if run.start is None]
+        flaked = {start for start, fingerprint in starts if fingerprint != usual}
+        hits = len(flaked) + sum(fingerprint != usual for fingerprint in own)
+        return hits, len(dict(starts)) + len(own)
 
     @property
     def flaked_plainly(self) -> bool:

@@ -156,16 +156,19 @@ class Subject:
                 "WHERE subject = ? ORDER BY rowid",
                 (self._number,),
             ).fetchall()
-        for fingerprint, seed, hash_seed, plain, start in rows:
-            conditions = Conditions(seed=seed, hash_seed=hash_seed)
-            self.load(tally, Run(fingerprint, conditions, bool(plain), start))
+        runs = [
+            Run(fingerprint, Conditions(seed=seed, hash_seed=hash_seed), bool(plain), start)
+            for fingerprint, seed, hash_seed, plain, start in rows
+        ]
+        self.load(tally, runs)
         return tally
 
-    def load(self, tally: Tally, run: Run) -> None:
-        if run.fingerprint not in tally.variants:
-            variant = tally.learn(self.example(run.fingerprint), run.fingerprint)
-            variant.stored, variant.log = True, self._log(run.fingerprint)
-        tally.append(run)
+    def load(self, tally: Tally, runs: list[Run]) -> None:
+        for fingerprint in dict.fromkeys(run.fingerprint for run in runs):
+            if fingerprint not in tally.variants:
+                variant = tally.learn(self.example(fingerprint), fingerprint)
+                variant.stored, variant.log = True, self._log(fingerprint)
+        tally.extend(runs)
 
     def strike(self, which: str) -> None:
         """Forget runs: "forks", "not_plain" or "all". Not once a fault is on record."""

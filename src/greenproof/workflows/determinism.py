@@ -41,10 +41,20 @@ def count_runs(session: Session, count: Count, warming: Warming) -> None:
     if session.request.warm:
         if all(run.start is None for run in count.tally.runs):
             _count_fresh(session, count, until=PROCESS_STARTS)
-        _count_forks(session, count, warming)
+        try:
+            _count_forks(session, count, warming)
+        finally:
+            # Also when time runs out: a failure seen only in forks is never called a flake.
+            if _is_unsettled(count):
+                _doubt_forks(session, count, 0, 0)
         for reason in warming.reasons:
             session.report.warn(reason)
     _count_fresh(session, count, until=None)
+
+
+def _is_unsettled(count: Count) -> bool:
+    """Whether runs disagree, and we have yet to learn whose doing that is."""
+    return bool(count.tally.flakes) and not count.memory.flaked
 
 
 def _count_fresh(session: Session, count: Count, until: int | None) -> None:
@@ -58,7 +68,7 @@ def _count_fresh(session: Session, count: Count, until: int | None) -> None:
 
 def _settle_fresh(session: Session, count: Count) -> None:
     """Leave the tally with no disagreement, or with one that is the check's."""
-    if not count.tally.flakes or count.memory.flaked:
+    if not _is_unsettled(count):
         return
     mode = session.mode
     how = "while copies ran at once" if mode.jobs > 1 else "in the sandbox"
@@ -84,22 +94,17 @@ def _settle_fresh(session: Session, count: Count) -> None:
 
 
 def _count_forks(session: Session, count: Count, warming: Warming) -> None:
-    def unsettled() -> bool:
-        return bool(count.tally.flakes) and not count.memory.flaked
-
-    while (count.wants_more() or unsettled()) and (fork := warming.fork()):
+    while (count.wants_more() or _is_unsettled(count)) and (fork := warming.fork()):
         mode = replace(session.mode, fork=fork)
         session.report.fork_point = fork.point.value
         try:
             while warming.odd_runs and not count.tally.flakes:
                 count.add(warming.odd_runs.pop(), mode, start=0)
             count.proceed(mode, pause_at_flake=not count.memory.flaked)
-            if unsettled():
+            if _is_unsettled(count):
                 _settle_forks(session, count, warming, mode)
         except ForkRefused as refusal:
             warming.step_down(refusal)
-    if unsettled():
-        _doubt_forks(session, count, 0, 0)
 
 
 def _settle_forks(session: Session, count: Count, warming: Warming, mode: Mode) -> None:

@@ -168,8 +168,7 @@ class Memory:
                     report.findings.append(finding)
 
     def _reuse(self, runs: list[Run]) -> None:
-        for run in runs:
-            self.subject.load(self._report.tally, run)
+        self.subject.load(self._report.tally, runs)
         self._report.reused_runs += len(runs)
 
     def _current_key(self) -> str:

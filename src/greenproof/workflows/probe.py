@@ -68,9 +68,9 @@ def _measure(session: Session, count: Count) -> None:
     if Gate.DETERMINISM in request.gates:
         count_runs(session, count, Warming(session, session.first))
         memory.recall_flakes()
-    if dimensions and count.tally.flakes:
-        flaky = count.tally.flaky_tests()
-        memory.once(f"causes {dimensions} {flaky!a}", perturbation.explain_flakes)
+        if dimensions and count.tally.flakes:
+            flaky = count.tally.flaky_tests()
+            memory.once(f"causes {dimensions} {flaky!a}", perturbation.explain_flakes)
 
 
 def _check_adequacy(lab: Lab, count: Count, base: Base | None) -> None:
@@ -114,6 +114,10 @@ def _unexplained(report: Report) -> list[Finding]:
 
 
 def _add_counted_flakes(report: Report) -> None:
+    if Gate.DETERMINISM not in report.request.gates:
+        if report.tally.flakes:
+            report.warn("Runs of the check disagreed. The determinism gate would say why.")
+        return
     flakes = _unexplained(report)
     # The warning that it failed once under perturbation is now old news.
     now_counted = {(finding.test, finding.dimension) for finding in flakes}
