@@ -89,6 +89,6 @@ def test_a_copy_that_was_removed_whole_comes_back(tmp_path):
 @pytest.mark.parametrize(("edit", "kept"), [(":", True), ("echo 2 >module.py", False)])
 def test_bytecode_is_kept_only_while_its_source_is_unchanged(tmp_path, edit, kept):
     with mirrored(tmp_path) as (mirror, _, copy):
-        harm(copy, ["mkdir __pycache__", edit])
+        harm(copy, ["mkdir __pycache__", ": >__pycache__/module.cpython-311.pyc", edit])
         mirror.restore()
-        assert (copy / "__pycache__").exists() == kept
+        assert (copy / "__pycache__/module.cpython-311.pyc").exists() == kept
