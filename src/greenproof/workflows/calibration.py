@@ -149,7 +149,7 @@ def _try_sandbox(session: Session, count: Count, first: Observation) -> Observat
         count.offer(plain)
 
     if copy_is_at_fault:
-        return _only_in_sandbox(session, count, replace(boxed, installed=first.installed))
+        return replace(_only_in_sandbox(session, count, boxed), installed=first.installed)
     difference = (
         f"The check gives another result in the sandbox ({describe_exit(boxed.exit_code)}) "
         f"than outside it ({describe_exit(first.exit_code)})"
