@@ -31,6 +31,9 @@ def _start() -> None:
     sys.path.append(plan.current["lent_packages"])
     try:
         coverage = importlib.import_module("coverage")
+    except (ImportError, SyntaxError):
+        # Ours needs a newer Python than this. The host finds no data, and says so.
+        return
     finally:
         sys.path.pop()
     measurement = coverage.Coverage(

@@ -29,7 +29,9 @@ def measure_coverage(session: Session, changes: list[Change], gaps: list[str]) -
         elif not _is_loaded(session, change):
             change.uncovered, change.coverage_known = _runnable(change), True
         else:
-            how = "Python did not report it" if change.statements else "it needs --coverage-file"
+            how = "it needs --coverage-file"
+            if change.statements:
+                how = "Python did not report it (install coverage in the check's environment)"
             gaps.append(f"the coverage of {change.path} is unknown: {how}")
 
 
