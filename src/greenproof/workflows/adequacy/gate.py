@@ -112,7 +112,7 @@ class Adequacy:
             report.unmeasured[Gate.ADEQUACY] = f"Partial: {listing(self._gaps)}."
         elif lines:
             report.measured[Gate.ADEQUACY] = (
-                f"It runs all {plural(lines, 'changed line')}, "
+                f"It runs the {plural(lines, 'changed line')}, "
                 f"and kills {killed} of {plural(judged, 'mutant')}."
             )
         elif request.mutate_command:
