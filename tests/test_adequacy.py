@@ -231,3 +231,9 @@ def test_the_projects_own_report_cannot_hide_lines_behind_a_new_pragma(shop):
     check = "python -m pytest --cov=. --cov-report=xml"
     result = judge(shop, "--coverage-file", "coverage.xml", check=check)
     assert ("shop.py", 4) in places(result, "uncovered"), result
+
+
+def test_half_a_coverage_file_from_a_killed_child_is_passed_over(shop):
+    shop.write({"shop.py": SHOP + DISCOUNT})
+    check = 'echo half >"$GREENPROOF_RUN/coverage.killed"; python -m pytest -q'
+    assert places(judge(shop, check=check), "uncovered") == [("shop.py", n) for n in (6, 7, 8)]

@@ -1,6 +1,7 @@
 """Collecting a run's line coverage."""
 
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from greenproof.frameworks.coverage_reports import read_coverage_report
@@ -46,15 +47,15 @@ class CoverageWatch:
         if not (self._folder / f"{COVERAGE_FILE}-started").exists():
             return None
         # Slow to import, and most commands never need it.
-        from coverage import CoverageData
+        from coverage import CoverageData, CoverageException
 
         lines: dict[str, dict[int, set[str]]] = {}
         for file in self._folder.glob(f"{COVERAGE_FILE}.*"):
-            data = CoverageData(str(file))
-            data.read()
-            for measured in data.measured_files():
-                path = measured.removeprefix(f"{self._workspace.seen_root}/")
-                for line, tests in data.contexts_by_lineno(measured).items():
-                    lines.setdefault(path, {}).setdefault(line, set()).update(tests)
-            data.close()
+            # A child that was killed while it saved, as a pool's workers are, leaves half a file.
+            with suppress(CoverageException), closing(CoverageData(str(file))) as data:
+                data.read()
+                for measured in data.measured_files():
+                    path = measured.removeprefix(f"{self._workspace.seen_root}/")
+                    for line, tests in data.contexts_by_lineno(measured).items():
+                        lines.setdefault(path, {}).setdefault(line, set()).update(tests)
         return lines
