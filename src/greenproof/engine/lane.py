@@ -33,6 +33,8 @@ class Lane:
 
     def run(self, trial: Trial, mode: Mode) -> Observation:
         self.workspace.reset()
+        if trial.overlay:
+            self.workspace.lay_over(trial.overlay.folder, trial.overlay.paths)
         for path, content in trial.edits:
             self.workspace.edit(path, content)
         if trial.mutate_command:

@@ -4,14 +4,33 @@ import os
 import signal
 import time
 from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 
 import psutil
 
-from greenproof.guest.plan import RUN_VARIABLE
+from greenproof.guest.plan import PROJECT_VARIABLE, RUN_VARIABLE
 
 # Helpers such as multiprocessing's resource tracker exit just after their parent.
 _SETTLE = 0.1
 _GRACE = 2.0
+
+
+def project_mark(root: Path) -> str:
+    return sha256(bytes(root)).hexdigest()[:16]
+
+
+def orphans(root: Path) -> list[int]:
+    """The processes of this project's runs that outlived a greenproof which was killed."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            variables = process.environ()
+            ours = variables.get(PROJECT_VARIABLE) == project_mark(root)
+            # A run's folder lasts as long as its greenproof, or until the next one starts.
+            if ours and not os.path.exists(variables.get(RUN_VARIABLE, "/")):
+                found.append(process.pid)
+    return found
 
 
 class Reaper:

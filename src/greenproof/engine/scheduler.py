@@ -14,16 +14,15 @@ from queue import Empty, SimpleQueue
 from greenproof.engine.clock import Shim
 from greenproof.engine.context import FIRST_TIMEOUT, Context
 from greenproof.engine.crowding import busy_cpus, run_together
-from greenproof.engine.fork_lane import ForkLane
 from greenproof.engine.guest_kit import GuestKit
 from greenproof.engine.lane import Lane
+from greenproof.engine.reaper import project_mark
+from greenproof.engine.runner import Runner
 from greenproof.engine.trial import Mode, Trial
 from greenproof.git.command import ambient_environment
-from greenproof.guest.plan import OWNER_VARIABLE, RUN_VARIABLE, TEST_VARIABLE
-from greenproof.rules.check import Check
+from greenproof.guest.plan import OWNER_VARIABLE, PROJECT_VARIABLE, RUN_VARIABLE, TEST_VARIABLE
+from greenproof.rules.check import Check, Fixtures
 from greenproof.rules.observation import Observation
-from greenproof.workspaces.copy import CopyWorkspace
-from greenproof.workspaces.sandbox import SandboxWorkspace
 from greenproof.workspaces.template import Template, holds_dependencies
 
 MAX_JOBS = 512
@@ -45,8 +44,8 @@ def usable_cpus() -> int:
 
 
 class Engine:
-    def __init__(self, check: Check, template: Template, scratch: Path) -> None:
-        env = ambient_environment()
+    def __init__(self, check: Check, template: Template, scratch: Path, runner: Runner) -> None:
+        env = ambient_environment() | {PROJECT_VARIABLE: project_mark(template.root)}
         for inherited in (RUN_VARIABLE, OWNER_VARIABLE, TEST_VARIABLE):
             env.pop(inherited, None)
         self._context = Context(
@@ -56,7 +55,7 @@ class Engine:
             kit=GuestKit(scratch / "guest"),
             timeout=check.timeout or FIRST_TIMEOUT,
         )
-        self.template = template
+        self.template, self.runner = template, runner
         # On the monotonic clock.
         self.deadline: float | None = None
         self._pool = ThreadPoolExecutor(MAX_JOBS)
@@ -92,6 +91,10 @@ class Engine:
                 lent[path] = folder / path
         origins = (*self.template.origins, folder)
         self.template = replace(self.template, folder=folder, lent=lent, origins=origins)
+
+    def fixture_digest(self, fixtures: Fixtures, mode: Mode) -> str:
+        with self._borrow_lane(mode) as lane:
+            return lane.workspace.fixture_digest(fixtures)
 
     def run_one(self, trial: Trial, mode: Mode) -> Observation:
         ((_, observation),) = self.run([trial], mode)
@@ -163,10 +166,6 @@ class Engine:
 
     def _new_lane(self, mode: Mode) -> Lane:
         folder = self._context.scratch / str(next(self._lane_numbers))
-        kind = SandboxWorkspace if mode.sandboxed else CopyWorkspace
-        # Compiling prints warnings, which only the first run of each lane would show.
-        keep_bytecode = not self._context.check.compares_output
-        workspace = kind(self.template, folder, keep_bytecode=keep_bytecode)
-        lane = (ForkLane if mode.fork else Lane)(self._context, workspace, folder)
+        lane = self.runner.new_lane(self._context, self.template, folder, mode)
         self._lanes.append(lane)
         return lane

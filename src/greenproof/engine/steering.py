@@ -46,7 +46,7 @@ class Steering:
         }
 
     def write_plan(self, trial: Trial, fork: Fork | None = None, control: int = -1) -> None:
-        conditions, now = trial.conditions, time.time()
+        conditions, witness, now = trial.conditions, trial.witness, time.time()
         in_guest = conditions.clock and self._context.shim is Shim.TIME_MACHINE
         instructions = {
             **self._places,
@@ -62,6 +62,13 @@ class Steering:
             "writes_coverage": bool(self._context.check.coverage_file),
             "edited": [path for path, _ in trial.edits],
             "watch": trial.watch,
+            "witness": witness
+            and {
+                "test": witness.test,
+                "seed": witness.seed,
+                "has_input": witness.input is not None,
+                "use_stored": witness.use_stored,
+            },
             "fork": fork and fork.point.value,
             "preload": fork.preload if fork else (),
             "control": control,
@@ -85,7 +92,10 @@ class Steering:
             "GREENPROOF_SEED": str(conditions.seed),
             **dict(trial.variables),
         }
-        if trial.edits or trial.mutate_command:
+        if trial.witness and trial.witness.input is not None:
+            (self._folder / plan.INPUT_FILE).write_bytes(trial.witness.input)
+            env["GREENPROOF_INPUT"] = str(self._folder / plan.INPUT_FILE)
+        if trial.edits or trial.mutate_command or trial.overlay:
             # Cargo would leave the mutant there, and later take it for the user's own build.
             env.pop("CARGO_TARGET_DIR", None)
         if conditions.clock and context.shim is Shim.FAKETIME:

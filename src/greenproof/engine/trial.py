@@ -17,6 +17,26 @@ class Reuse:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Witness:
+    """What a revert control replays in every run. Without an input, Hypothesis's is captured."""
+
+    # None: the whole check, or any test while we look for one that fails.
+    test: str | None = None
+    seed: int | None = None
+    input: bytes | None = None
+    # Let Hypothesis try the examples that it has stored.
+    use_stored: bool = False
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Paths to take from another folder. Those that it lacks are removed."""
+
+    folder: Path
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Trial:
     conditions: Conditions
     reuse: Reuse | None = None
@@ -29,6 +49,8 @@ class Trial:
     # Before the run: files to replace, and a command of the user's that plants a mutant.
     edits: tuple[tuple[str, bytes], ...] = ()
     mutate_command: str | None = None
+    overlay: Overlay | None = None
+    witness: Witness | None = None
     variables: tuple[tuple[str, str], ...] = ()
     # Forks with the same number may come from the same started process.
     start: int | None = None

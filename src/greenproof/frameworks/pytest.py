@@ -58,6 +58,9 @@ class Pytest:
                 results.tests.setdefault(fields[0], Outcome.UNFINISHED)
             elif kind == "test":
                 _record(results, fields[0], Outcome(fields[1]), fields[2], exit_code == 0)
+            elif kind == "input":
+                found = None if fields[1] is None else bytes.fromhex(fields[1])
+                results.inputs.setdefault(fields[0], found)
             elif kind == "end":
                 status = fields[0]
                 results.cut_short |= fields[1]

@@ -6,20 +6,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from greenproof.git.bases import Base
 from greenproof.git.command import Git
 from greenproof.git.snapshot import Snapshot
-from greenproof.rules.halts import Failure, Reason, UsageError
+from greenproof.rules.halts import Failure, Reason
 
-_TRUNKS = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.M)
 # Whatever the user's settings, the diff is git's default one.
 _PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "--inter-hunk-context=0")
-
-
-@dataclass(frozen=True)
-class Base:
-    tree: str
-    name: str
 
 
 @dataclass(frozen=True)
@@ -28,37 +22,6 @@ class ChangedFile:
     # Blob ids. A new file has no old one; a renamed one has that of its former self.
     old: str | None
     new: str
-
-
-def find_base(snapshot: Snapshot, asked: str | None) -> Base | None:
-    """`asked`; else HEAD, if there is uncommitted work; else where this branch left the trunk."""
-    git = Git(snapshot.root)
-
-    def tree_of(revision: str) -> str:
-        found = git.attempt(
-            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{tree}}"
-        )
-        return found.stdout.decode().strip() if snapshot.commit else ""
-
-    if asked:
-        if not tree_of(asked):
-            raise UsageError(
-                f"--base {asked} names no commit in {snapshot.root}.",
-                "Check its spelling; in a shallow clone, fetch it first.",
-            )
-        return Base(tree_of(asked), asked)
-    if not snapshot.commit:
-        return None
-    if tree_of("HEAD") != snapshot.tree:
-        return Base(tree_of("HEAD"), "HEAD")
-    for trunk in _TRUNKS:
-        if fork := git.attempt("merge-base", "HEAD", trunk).stdout.decode().strip():
-            return (
-                None
-                if fork == snapshot.commit
-                else Base(tree_of(fork), f"the merge base with {trunk}")
-            )
-    return None
 
 
 def changed_files(snapshot: Snapshot, base: Base) -> list[ChangedFile]:

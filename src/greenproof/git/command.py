@@ -55,7 +55,10 @@ class Git:
                 Reason.WORKSPACE_INVALID, "git was not found.", "Install it and put it on PATH."
             ) from None
 
-    def text(self, *args: str, stdin: bytes = b"") -> str:
+    def but_with(self, variables: Mapping[str, str]) -> "Git":
+        return Git(self.folder, self._env | dict(variables))
+
+    def output(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
         if done.returncode:
             raise Failure(
@@ -64,7 +67,10 @@ class Git:
                 "Repair what git reports, and try again.",
                 output=os.fsdecode(done.stderr),
             )
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.output(*args, stdin=stdin)).removesuffix("\n")
 
     def paths(self, command: str, *args: str) -> list[str]:
         return self.text(command, "-z", *args).split("\0")[:-1]

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from greenproof.git.command import Git
+from greenproof.git.trees import STATE_FOLDER, is_state
 from greenproof.rules.halts import Failure, Reason
 
-STATE_FOLDER = ".greenproof"
 MAX_FILES = 500_000
 MAX_BYTES = 8 << 30
 
 # Never the user's work, whether or not a .gitignore says so.
-_ALWAYS_IGNORED = (STATE_FOLDER, "__pycache__/", ".pytest_cache/", "node_modules/")
+_ALWAYS_IGNORED = (STATE_FOLDER, "__pycache__/", ".pytest_cache/", ".hypothesis/", "node_modules/")
 _EXCLUDES = [f"--exclude={pattern}" for pattern in _ALWAYS_IGNORED] + ["--exclude-standard"]
 
 
@@ -165,7 +165,7 @@ def _sort_by_kind(root: Path, paths: list[str]) -> tuple[list[str], list[str], l
         except (FileNotFoundError, NotADirectoryError):
             gone.append(path)
             continue
-        if f"/{STATE_FOLDER}/" in f"/{path}":
+        if is_state(path):
             gone.append(path)
         elif not stat.S_ISDIR(info.st_mode):
             files.append(path)

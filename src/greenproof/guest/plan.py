@@ -12,6 +12,8 @@ RUN_VARIABLE = "GREENPROOF_RUN"
 # Set by the check's own pytest, so that a pytest started by a test knows that it is not it.
 OWNER_VARIABLE = "GREENPROOF_PYTEST"
 TEST_VARIABLE = "GREENPROOF_TEST"
+# Says which project a process belongs to, should it outlive us.
+PROJECT_VARIABLE = "GREENPROOF_PROJECT"
 # Opening this, followed by its id, marks the start of a test.
 TEST_MARKER = "/dev/null/greenproof-test/"
 
@@ -19,6 +21,7 @@ COVERAGE_FILE = "coverage"
 PLAN_FILE = "plan"
 EVENTS_FILE = "events"
 ACCESS_FILE = "accesses"
+INPUT_FILE = "input"
 # marshal is built in, and this version of it is the same in every Python.
 MARSHAL_VERSION = 2
 

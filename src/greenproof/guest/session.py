@@ -81,6 +81,10 @@ def pytest_configure(config: pytest.Config) -> None:
     else:
         return
     config.pluginmanager.register(Recorder(config))
+    if plan.current["witness"]:
+        from .witnessing import Witnessing
+
+        config.pluginmanager.register(Witnessing())
     if plan.current["watch"] or plan.current["cover"]:
         from .marking import Marking
 

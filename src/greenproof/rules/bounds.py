@@ -38,6 +38,14 @@ def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
+def wilson_lower(hits: int, runs: int, z: float) -> float:
+    """The Wilson lower limit on a rate, `z` standard errors below it."""
+    if not runs:
+        return 0.0
+    spread = z * math.sqrt(hits * (runs - hits) / runs + z * z / 4)
+    return max(0.0, (hits + z * z / 2 - spread) / (runs + z * z))
+
+
 def runs_for(max_rate: float, confidence: float) -> int:
     """How many agreeing runs bound the flake rate by `max_rate`."""
     # From the decimal spelling, so that 3 / 0.0003 is 10,000 and not a hair above it.

@@ -27,5 +27,19 @@ class Check:
     fingerprint: frozenset[Part] = DEFAULT_PARTS
 
     @property
+    def reports(self) -> list[str]:
+        """The paths that it writes for us to read."""
+        return [path for path in (self.junit, self.coverage_file) if path]
+
+    @property
     def compares_output(self) -> bool:
         return bool(self.fingerprint & {Part.STDOUT, Part.STDERR})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixtures:
+    """The files that a property starts from, and how they are digested."""
+
+    folder: str = "fixtures"
+    excluded: tuple[str, ...] = ()
+    modes: bool = False

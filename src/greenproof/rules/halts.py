@@ -6,6 +6,8 @@ from enum import StrEnum
 class Reason(StrEnum):
     CHECK_FAILED = "check_failed"
     USAGE_ERROR = "usage_error"
+    BLOCKED_PATH_MODIFIED = "blocked_path_modified"
+    METRIC_INTEGRITY_VIOLATION = "metric_integrity_violation"
     CREDENTIAL_SCOPE_INVALID = "credential_scope_invalid"
     CHECK_FLAKY = "check_flaky"
     CHECK_HAS_SIDE_EFFECTS = "check_has_side_effects"
@@ -14,6 +16,7 @@ class Reason(StrEnum):
     CHECK_INADEQUATE = "check_inadequate"
     WORKSPACE_INVALID = "workspace_invalid"
     ISOLATION_UNSATISFIABLE = "isolation_unsatisfiable"
+    BUNDLE_INCOMPLETE = "bundle_incomplete"
     EXECUTION_FAILURE = "execution_failure"
     INTERNAL_ERROR = "internal_error"
     INTERRUPTED = "interrupted"
@@ -22,6 +25,8 @@ class Reason(StrEnum):
 _EXIT_CODES = {
     Reason.CHECK_FAILED: 1,
     Reason.USAGE_ERROR: 2,
+    Reason.BLOCKED_PATH_MODIFIED: 13,
+    Reason.METRIC_INTEGRITY_VIOLATION: 13,
     Reason.CREDENTIAL_SCOPE_INVALID: 13,
     Reason.CHECK_FLAKY: 14,
     Reason.CHECK_HAS_SIDE_EFFECTS: 14,
@@ -30,6 +35,7 @@ _EXIT_CODES = {
     Reason.CHECK_INADEQUATE: 15,
     Reason.WORKSPACE_INVALID: 30,
     Reason.ISOLATION_UNSATISFIABLE: 30,
+    Reason.BUNDLE_INCOMPLETE: 30,
     Reason.EXECUTION_FAILURE: 40,
     Reason.INTERNAL_ERROR: 50,
     Reason.INTERRUPTED: 130,

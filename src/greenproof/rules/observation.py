@@ -77,6 +77,8 @@ class Results:
     cut_short: bool = False
     obstacle: Obstacle | None = None
     suite: Suite | None = None
+    # The first input on which each Hypothesis test failed. None: it could not be read.
+    inputs: dict[str, bytes | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

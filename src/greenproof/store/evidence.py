@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from greenproof.git.snapshot import STATE_FOLDER
+from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.observation import Observation
 from greenproof.rules.tally import Run, Tally

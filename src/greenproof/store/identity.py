@@ -16,7 +16,8 @@ from itertools import islice
 
 from greenproof import __version__
 from greenproof.git.command import ambient_environment
-from greenproof.git.snapshot import STATE_FOLDER, Snapshot
+from greenproof.git.snapshot import Snapshot
+from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.request import Request
 
 # Of an ignored folder, this many entries are looked at, the shallowest first.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from greenproof.git.snapshot import STATE_FOLDER
+from greenproof.git.trees import STATE_FOLDER
 
 # The file ignores itself too, so `git status` stays as it was until there is a record.
 _GITIGNORE = "*\n!/records/\n!/records/**\n"

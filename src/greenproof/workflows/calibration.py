@@ -41,7 +41,7 @@ def calibrate(session: Session, count: Count) -> None:
         memory.begin(session.first)
         memory.note("uses_service", bool(_services(session)))
         remember_calibration(session, memory)
-    session.use(replace(session.mode, jobs=_jobs(session)))
+    session.use(replace(session.mode, jobs=safe_jobs(session, sandboxed=session.mode.sandboxed)))
 
 
 def remember_calibration(session: Session, memory: Memory) -> None:
@@ -69,7 +69,7 @@ def _recall_calibration(session: Session, memory: Memory) -> None:
 
 def _measure(session: Session, count: Count, *, may_sandbox: bool) -> None:
     session.first = first = _first_run(session, count, may_sandbox)
-    session.shared = _shared(session, first)
+    session.shared = shared_things(session, first)
     if first.strays:
         session.warn_of_mode(
             f"The check left {plural(first.strays, 'process')} running, which greenproof ended. "
@@ -175,7 +175,7 @@ def _only_in_sandbox(session: Session, count: Count, run: Observation) -> Observ
     return run
 
 
-def _shared(session: Session, first: Observation) -> list[Shared]:
+def shared_things(session: Session, first: Observation) -> list[Shared]:
     shared = list(first.shared)
     for name in _SERVICE_VARIABLES:
         if os.environ.get(name) and not os.environ[name].startswith("sqlite"):
@@ -190,13 +190,12 @@ def _shared(session: Session, first: Observation) -> list[Shared]:
     return shared
 
 
-def _jobs(session: Session) -> int:
+def safe_jobs(session: Session, *, sandboxed: bool) -> int:
     # Each sandbox has ports of its own.
     names = [
         f"port {thing.name}" if thing.kind is Shared.Kind.PORT else thing.name
         for thing in session.shared
-        if thing.kind.is_contended
-        and not (thing.kind is Shared.Kind.PORT and session.mode.sandboxed)
+        if thing.kind.is_contended and not (thing.kind is Shared.Kind.PORT and sandboxed)
     ]
     if session.serial:
         return 1

@@ -99,10 +99,9 @@ def _with_addresses(services: Iterable[str]) -> Iterator[str]:
 def _is_admitted(session: Session, use: Shared, allowed: list[str]) -> bool:
     request = session.request
     if use.kind is Shared.Kind.FILE:
-        reports = filter(None, (request.check.junit, request.check.coverage_file))
         return any(
             f"{use.name}/".startswith(f"{os.path.normpath(request.workdir / path)}/")
-            for path in reports
+            for path in request.check.reports
         )
     return use.kind is not Shared.Kind.PORT and is_allowed(use.name, allowed)
 

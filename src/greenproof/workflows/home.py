@@ -13,18 +13,9 @@ from greenproof.rules.symptoms import Symptom, symptoms
 from greenproof.rules.wording import listing
 from greenproof.workflows.experiment import compare
 from greenproof.workflows.session import Session
+from greenproof.workspaces.home import TOOLCHAINS, home_entries, link_home
 
 _SYMPTOMS_TRIED = 3
-# Where toolchains live, and folders that hold those or other programs' settings among the rest.
-_TOOLCHAINS = {".asdf", ".conda", ".nvm", ".rbenv", ".sdkman", ".tool-versions", ".volta", "go"}
-_TOOLCHAINS |= {
-    ".python-version",
-    ".local/bin",
-    ".local/lib",
-    ".local/share/uv",
-    ".local/share/mise",
-}
-_MIXED = (".config", ".local", ".local/share", "Library")
 
 
 def check_home_folder(session: Session) -> bool:
@@ -32,12 +23,12 @@ def check_home_folder(session: Session) -> bool:
     home = Path.home()
     if not os.access(home, os.R_OK):
         return not home.exists()
-    entries = _entries(home, "")
+    entries = home_entries(home)
     needed = [*os.environ.get("PATH", "").split(":"), *session.first.installed]
     personal = [
         entry
         for entry in entries
-        if entry not in _TOOLCHAINS
+        if entry not in TOOLCHAINS
         and not CACHES.search(f"/{entry}")
         and not any(f"{path}/".startswith(f"{home / entry}/") for path in needed)
     ]
@@ -46,9 +37,7 @@ def check_home_folder(session: Session) -> bool:
 
     def without(hidden: list[str]) -> Trial:
         folder = Path(tempfile.mkdtemp(dir=session.scratch))
-        for entry in set(entries) - set(hidden):
-            (folder / entry).parent.mkdir(parents=True, exist_ok=True)
-            (folder / entry).symlink_to(home / entry)
+        link_home(folder, set(entries) - set(hidden))
         moved = {"HOME": str(folder)}
         for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
             if (path := Path(os.environ.get(name, ""))).is_relative_to(home):
@@ -76,15 +65,6 @@ def check_home_folder(session: Session) -> bool:
             )
             break
     return True
-
-
-def _entries(home: Path, folder: str) -> list[str]:
-    found = []
-    for name in sorted(os.listdir(home / folder)):
-        entry = os.path.join(folder, name)
-        opens = entry in _MIXED and (home / entry).is_dir() and os.access(home / entry, os.R_OK)
-        found += _entries(home, entry) if opens else [entry]
-    return found
 
 
 def _confirmed(session: Session, hidden: Trial, whole: Trial, symptom: Symptom) -> bool:

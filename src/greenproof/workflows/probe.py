@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from greenproof.engine.interrupts import Interrupts
 from greenproof.engine.scheduler import OutOfTime
-from greenproof.git.changes import Base, find_base
+from greenproof.git.bases import Base, doctor_base
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import VARIED, Finding, Gate, Severity
 from greenproof.rules.flakes import caveats, unexplained_flakes
@@ -47,7 +47,7 @@ def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
 def _measure(session: Session, count: Count) -> None:
     request, memory = session.request, count.memory
     # Looked up first, so that a mistyped --base costs no run.
-    base = find_base(session.snapshot, request.base) if Gate.ADEQUACY in request.gates else None
+    base = doctor_base(session.snapshot, request.base) if Gate.ADEQUACY in request.gates else None
     calibrate(session, count)
     lab = Lab(session)
     if Gate.DETERMINISM in request.gates and count.wants_more():

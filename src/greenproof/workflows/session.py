@@ -1,5 +1,6 @@
 """One snapshot and the engine that runs it, for the length of a command."""
 
+import itertools
 import math
 import os
 import random
@@ -10,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from greenproof.engine.interrupts import Interrupts
+from greenproof.engine.runner import LocalRunner, Runner
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Mode, Trial
 from greenproof.git.snapshot import Snapshot, find_root, take_snapshot
@@ -26,7 +28,15 @@ _SNAPSHOT_ATTEMPTS = 3
 
 
 class Session:
-    def __init__(self, report: Report, progress: Progress, scratch: Path, stack: ExitStack) -> None:
+    def __init__(
+        self,
+        report: Report,
+        progress: Progress,
+        scratch: Path,
+        stack: ExitStack,
+        *,
+        keep_blobs: bool,
+    ) -> None:
         self.report = report
         self.request = report.request
         self.progress = progress
@@ -43,6 +53,7 @@ class Session:
         self.mode_warnings: list[str] = []
         self._first: Observation | None = None
         self.scratch, self.stack = scratch, stack
+        self._keep_blobs, self._engine_numbers = keep_blobs, itertools.count()
         self._root = find_root(self.request.workdir)
         if scratch.is_relative_to(self._root):
             raise Failure(
@@ -50,7 +61,7 @@ class Session:
                 f"The temp folder lies inside {self._root}, which is to be copied into it.",
                 "Run from the project's own folder, or set TMPDIR to a folder outside it.",
             )
-        self._adopt(self.look())
+        self._adopt(self.look(keep_blobs=self._keep_blobs))
 
     def look(self, *, keep_blobs: bool = False) -> Snapshot:
         """The working tree as it is now."""
@@ -58,8 +69,23 @@ class Session:
 
     @cached_property
     def engine(self) -> Engine:
+        return self._start_engine(self._template(), self.scratch, LocalRunner())
+
+    def engine_for(self, tree: str, runner: Runner, *, lend_dependencies: bool = True) -> Engine:
+        """Another engine, on a checkout of `tree`. The session must keep its blobs."""
+        folder = self.scratch / f"e{next(self._engine_numbers)}"
+        template = build_template(
+            self.snapshot,
+            folder / "snapshot",
+            reports=self.request.check.reports,
+            tree=tree,
+            lend_dependencies=lend_dependencies,
+        )
+        return self._start_engine(template, folder, runner)
+
+    def _start_engine(self, template: Template, folder: Path, runner: Runner) -> Engine:
         check = self.request.check
-        engine = self.stack.enter_context(closing(Engine(check, self._template(), self.scratch)))
+        engine = self.stack.enter_context(closing(Engine(check, template, folder, runner)))
         if check.setup:
             self.progress.activity("Setting up")
             engine.set_up(check.setup)
@@ -115,14 +141,13 @@ class Session:
     def _template(self) -> Template:
         """Copy the files, and make sure that they are those of the tree we name."""
         self.progress.activity("Taking a snapshot")
-        folder, check = self.scratch / "snapshot", self.request.check
-        reports = [path for path in (check.junit, check.coverage_file) if path]
+        folder, reports = self.scratch / "snapshot", self.request.check.reports
         for _ in range(_SNAPSHOT_ATTEMPTS):
             template = None
             with suppress(FileNotFoundError):
                 template = build_template(self.snapshot, folder, reports=reports)
             copied = self.snapshot.tree
-            self._adopt(self.look())
+            self._adopt(self.look(keep_blobs=self._keep_blobs))
             if template and self.snapshot.tree == copied:
                 return template
             remove(folder)
@@ -137,10 +162,12 @@ class Session:
 
 
 @contextmanager
-def open_session(report: Report, progress: Progress, interrupts: Interrupts) -> Iterator[Session]:
+def open_session(
+    report: Report, progress: Progress, interrupts: Interrupts, *, keep_blobs: bool = False
+) -> Iterator[Session]:
     start = time.monotonic()
     try:
         with scratch_folder() as scratch, ExitStack() as stack, interrupts.allowed():
-            yield Session(report, progress, scratch, stack)
+            yield Session(report, progress, scratch, stack, keep_blobs=keep_blobs)
     finally:
         report.seconds = time.monotonic() - start

@@ -7,7 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from greenproof.workspaces.files import drop_bytecode, remove
+from greenproof.guest.fixtures import digest
+from greenproof.rules.check import Fixtures
+from greenproof.workspaces.files import copy_entry, drop_bytecode, remove
 from greenproof.workspaces.mirror import Mirror
 from greenproof.workspaces.template import Template
 
@@ -77,6 +79,25 @@ class Workspace(ABC):
         file.write_bytes(content)
         file.chmod(mode)
         self.mark_edited(path)
+
+    def lay_over(self, folder: Path, paths: Collection[str]) -> None:
+        """Make `paths` as they are in `folder`, or absent, until the next reset."""
+        for path in paths:
+            target = self.files / path
+            # A link could lead out of the workspace.
+            for parent in reversed(Path(path).parents[:-1]):
+                if (self.files / parent).is_symlink() or (self.files / parent).is_file():
+                    remove(self.files / parent)
+            remove(target)
+            if os.path.lexists(folder / path):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                copy_entry(str(folder / path), str(target))
+            if not target.is_symlink():
+                self.mark_edited(path)
+
+    def fixture_digest(self, fixtures: Fixtures) -> str:
+        folder = str(self.template.locate(fixtures.folder))
+        return digest(folder, fixtures.folder, fixtures.excluded, fixtures.modes)
 
     def differs(self, path: str) -> bool:
         """Whether a leftover is a real change: `sed -i` rewrites a file that it does not change."""

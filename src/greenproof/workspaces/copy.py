@@ -29,8 +29,10 @@ class CopyWorkspace(Workspace):
     @cached_property
     def _original_paths(self) -> re.Pattern[str]:
         end = r"(?![^/:\s'\";)])"
-        lent = "".join(f"(?!/{re.escape(path)}{end})" for path in self.template.lent)
-        return re.compile(rf"(?<![\w/.~-]){re.escape(str(self.template.root))}{end}{lent}")
+        root = self.template.root
+        in_place = (path for path, real in self.template.lent.items() if real == root / path)
+        lent = "".join(f"(?!/{re.escape(path)}{end})" for path in in_place)
+        return re.compile(rf"(?<![\w/.~-]){re.escape(str(root))}{end}{lent}")
 
     def _make_stand_in(self, real: Path, stand_in: Path) -> None:
         if real.name == "node_modules":

@@ -60,6 +60,13 @@ def _try(*options: str) -> str | None:
     return (done.stderr.strip() or f"exit {done.returncode}") if done.returncode else None
 
 
+def borrow(real: Path, seen_at: Path, *, writable: bool) -> list[str]:
+    """Options that show `real` in a sandbox, and let no write reach it."""
+    if writable and _can_overlay(real):
+        return ["--overlay-src", str(real), "--tmp-overlay", str(seen_at)]
+    return ["--ro-bind", str(real), str(seen_at)]
+
+
 class SandboxWorkspace(Workspace):
     @property
     def seen_root(self) -> Path:
@@ -67,17 +74,17 @@ class SandboxWorkspace(Workspace):
 
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
         root = self.template.root
-        argv = [shutil.which("bwrap") or "bwrap", *_BASE, *_masks()]
+        argv = [shutil.which("bwrap") or "bwrap", *self._surroundings()]
         argv += ["--bind", str(self.files), str(root)]
         for path, real in self.template.lent.items():
             # Git never writes to borrowed objects, and a bind costs less than an overlay.
-            if real.name != "objects" and _can_overlay(real):
-                argv += ["--overlay-src", str(real), "--tmp-overlay", str(root / path)]
-            else:
-                argv += ["--ro-bind", str(real), str(root / path)]
+            argv += borrow(real, root / path, writable=real.name != "objects")
         argv += ["--chdir", str(root / self.template.subfolder), "/bin/sh", "-c", command]
         harmless = {name: value for name, value in env.items() if not SECRET_NAME.search(name)}
         return Launch(argv, self.files, self._with_own_folders(harmless))
+
+    def _surroundings(self) -> list[str]:
+        return [*_BASE, *_masks()]
 
     def _make_stand_in(self, real: Path, stand_in: Path) -> None:
         if real.is_dir():

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from greenproof.git.snapshot import STATE_FOLDER, Snapshot
+from greenproof.git.snapshot import Snapshot
 from greenproof.git.stand_in import BORROWED_OBJECTS, write_stand_in
+from greenproof.git.trees import STATE_FOLDER, check_out
 from greenproof.workspaces.files import copy_entry
 
 # An ignored file or folder beyond either limit is lent, not copied.
@@ -30,22 +31,48 @@ class Template:
     # The folders that an editable install may point to.
     origins: tuple[Path, ...]
 
+    def locate(self, from_workdir: str) -> Path:
+        """Where a path that the check would use really is."""
+        path = Path(os.path.normpath(self.subfolder / from_workdir))
+        for name, real in self.lent.items():
+            if path.is_relative_to(name):
+                return real / path.relative_to(name)
+        return (self.root if path.parts[:1] == ("..",) else self.folder) / path
 
-def build_template(snapshot: Snapshot, folder: Path, *, reports: Sequence[str]) -> Template:
-    """Copy the snapshot and the ignored files around it. The check writes `reports`."""
+
+def build_template(
+    snapshot: Snapshot,
+    folder: Path,
+    *,
+    reports: Sequence[str],
+    tree: str | None = None,
+    lend_dependencies: bool = True,
+) -> Template:
+    """Copy the snapshot, or check out `tree`, and add the ignored files around it.
+
+    The check writes `reports`.
+    """
     root = snapshot.root
     lent: dict[str, Path] = {}
-    paths = list(snapshot.files)
+    own = paths = list(snapshot.files)
+    if tree:
+        own = check_out(snapshot.git, tree, folder)
+        # Git checks out no submodule.
+        nested = tuple(f"{r.path}/" for r in snapshot.repositories if (folder / r.path).is_dir())
+        paths = [path for path in paths if path.startswith(nested)]
+    files = frozenset((*own, *paths))
     for path in snapshot.ignored:
         writes_here = any(Path(snapshot.workdir, r).is_relative_to(root / path) for r in reports)
         found = list(
             islice(_entries(root, path, lent), None if writes_here else MAX_COPIED_FILES + 1)
         )
         if writes_here or not _too_large(root, found):
-            paths += found
+            paths += (entry for entry in found if entry not in files)
         else:
             lent = {name: real for name, real in lent.items() if not name.startswith(f"{path}/")}
             lent[path] = root / path
+    if not lend_dependencies:
+        lent = {name: real for name, real in lent.items() if not holds_dependencies(real)}
 
     subfolder = snapshot.workdir.relative_to(root)
     for parent in {str(subfolder), *map(os.path.dirname, [*paths, *lent])}:
@@ -54,13 +81,14 @@ def build_template(snapshot: Snapshot, folder: Path, *, reports: Sequence[str]) 
         if not path.endswith("/"):
             _copy(root, path, folder)
     for repository in snapshot.repositories:
-        write_stand_in(repository, root / repository.path, folder / repository.path)
-        lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
+        if (folder / repository.path).is_dir():
+            write_stand_in(repository, root / repository.path, folder / repository.path)
+            lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
     return Template(
         folder=folder,
         root=root,
         subfolder=subfolder,
-        files=frozenset(snapshot.files),
+        files=files,
         lent=lent,
         origins=(root,),
     )

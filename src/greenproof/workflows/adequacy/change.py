@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from greenproof.git.changes import Base, added_lines, changed_files, read_blob
+from greenproof.git.bases import Base
+from greenproof.git.changes import added_lines, changed_files, read_blob
 from greenproof.rules.halts import Failure, Reason
 from greenproof.sources.languages import PYTHON, comment_start, is_code, language_of
 from greenproof.sources.source import MAX_BYTES, Source

@@ -7,7 +7,7 @@ from typing import Any
 
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.engine.trial import Trial
-from greenproof.git.changes import Base
+from greenproof.git.bases import Base
 from greenproof.rules.findings import Dimension, Finding, Gate
 from greenproof.rules.kills import Fate, fate
 from greenproof.rules.wording import line_ranges, listing, plural

@@ -1,0 +1,69 @@
+"""Trees other than the working one: comparing, combining and checking them out."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from greenproof.git.command import Git
+
+STATE_FOLDER = ".greenproof"
+_SUBMODULE = "160000"
+
+
+def resolve(git: Git, revision: str, kind: str) -> str | None:
+    """The id of the commit or tree that `revision` leads to."""
+    if "\0" in revision:
+        return None
+    found = git.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
+    return found.stdout.decode().strip() or None
+
+
+def is_state(path: str) -> bool:
+    return f"/{STATE_FOLDER}/" in f"/{path}"
+
+
+def without_state(git: Git, tree: str) -> str:
+    """`tree` as a snapshot would name it: committed records are no part of one."""
+    records = list(filter(is_state, git.paths("ls-tree", "-r", "--name-only", "--full-tree", tree)))
+    if not records:
+        return tree
+    with _index_of(git, tree) as own:
+        own.feed("update-index", "--force-remove", "--stdin", paths=records)
+        return own.text("write-tree", "--missing-ok")
+
+
+def differences(git: Git, old: str, new: str) -> dict[str, str]:
+    """Each path that differs: A (added), D (deleted), M (modified), or S for a submodule."""
+    fields = iter(git.paths("diff-tree", "-r", "--raw", "--ignore-submodules=none", old, new))
+    return {
+        path: "S" if _SUBMODULE in entry[1:].split()[:2] else entry[-1].replace("T", "M")
+        for entry, path in zip(fields, fields, strict=True)
+    }
+
+
+def graft(git: Git, tree: str, donor: str, paths: Collection[str]) -> str:
+    """`tree`, with `paths` as `donor` has them."""
+    entries = git.paths("ls-tree", "-r", "--full-tree", donor)
+    wanted = [entry for entry in entries if entry.partition("\t")[2] in paths]
+    with _index_of(git, tree) as own:
+        own.feed("update-index", "--force-remove", "--stdin", paths=list(paths))
+        own.feed("update-index", "--add", "--replace", "--index-info", paths=wanted)
+        return own.text("write-tree", "--missing-ok")
+
+
+def check_out(git: Git, tree: str, folder: Path, paths: list[str] | None = None) -> list[str]:
+    """Write `paths` of `tree`, or all of it, into `folder`. Returns the paths."""
+    with _index_of(git, tree) as own:
+        if paths is None:
+            paths = [path for path in own.paths("ls-files") if not is_state(path)]
+        own.feed("checkout-index", "--force", f"--prefix={folder}/", "--stdin", paths=paths)
+    return paths
+
+
+@contextmanager
+def _index_of(git: Git, tree: str) -> Iterator[Git]:
+    with tempfile.TemporaryDirectory(prefix="gp-index-") as folder:
+        own = git.but_with({"GIT_INDEX_FILE": f"{folder}/index"})
+        own.text("read-tree", "--no-sparse-checkout", tree)
+        yield own

@@ -1,0 +1,1 @@
+"""The places other than a plain local checkout where trials can run."""

@@ -1,0 +1,59 @@
+"""Second runners on this machine."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from greenproof.engine.context import Context
+from greenproof.engine.lane import Lane
+from greenproof.engine.trial import Mode
+from greenproof.rules.halts import Failure, Reason
+from greenproof.workspaces.apart import ApartCopy, SealedSandbox
+from greenproof.workspaces.copy import CopyWorkspace
+from greenproof.workspaces.sandbox import sandbox_problem
+from greenproof.workspaces.template import Template
+
+WAYS_OUT = (
+    "Use --runner-b ssh://HOST, podman://IMAGE or docker://IMAGE. --runner-b copy also works, "
+    "but shares this machine's services, and the record will show that."
+)
+_ABSOLUTE_PATH = re.compile(r"""(?<![\w.$}])/[^\s'";|&<>)]+""")
+
+
+class CopyRunner:
+    name = "copy"
+
+    def new_lane(self, context: Context, template: Template, folder: Path, mode: Mode) -> Lane:
+        return Lane(context, ApartCopy(template, folder, keep_bytecode=False), folder)
+
+
+class SandboxRunner:
+    name = "sandbox"
+
+    def __init__(self, tools: Iterable[str]) -> None:
+        """`tools`: the files outside the tree that a local run was seen to import or start."""
+        self._tools = tuple(tools)
+
+    @staticmethod
+    def require() -> None:
+        if problem := sandbox_problem():
+            raise Failure(
+                Reason.ISOLATION_UNSATISFIABLE,
+                f"Runner B needs a sandbox, and there is none: {problem}.",
+                f"Install bubblewrap and allow user namespaces. {WAYS_OUT}",
+            )
+
+    def new_lane(self, context: Context, template: Template, folder: Path, mode: Mode) -> Lane:
+        if not mode.sandboxed:
+            # For --setup, which may need the network.
+            return Lane(context, CopyWorkspace(template, folder, keep_bytecode=False), folder)
+        named = _ABSOLUTE_PATH.findall(context.check.command)
+        programs = [p for p in named if os.path.isfile(p) and _is_program(p)]
+        lent = (str(link.resolve()) for link in context.kit.lent_packages.iterdir())
+        tools = (*self._tools, *context.env.get("PATH", "").split(":"), *programs, *lent)
+        return Lane(context, SealedSandbox(template, folder, tools=tools), folder)
+
+
+def _is_program(path: str) -> bool:
+    return os.access(path, os.X_OK) or path.endswith((".sh", ".py", ".js", ".mjs"))
