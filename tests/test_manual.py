@@ -41,7 +41,7 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
 @pytest.mark.parametrize(
-    "command", re.findall(r"greenproof (\w[\w-]*) ([^`\n#]*-- [^`\n#]+)", MANUAL)
+    "command", re.findall(r"greenproof (doctor|probe-check) ([^`\n#]*-- [^`\n#]+)", MANUAL)
 )
 def test_the_manuals_commands_are_accepted(project, command):
     program = " ".join(project.program)

@@ -1,6 +1,5 @@
 """The program's entry point."""
 
-import gc
 import sys
 
 from greenproof import __version__
@@ -11,12 +10,8 @@ def main() -> int:
     if sys.argv[1:] == ["--version"]:
         print(f"greenproof {__version__}")
         return 0
-    # Importing makes many objects and no garbage, and scanning them is a fifth of its time.
-    gc.disable()
     from greenproof.cli.app import run
 
-    gc.freeze()
-    gc.enable()
     return run(sys.argv[1:])
 
 

@@ -1,36 +1,46 @@
 """The command line, and the one place where an exception becomes a message and an exit code."""
 
+import gc
+import importlib
 import io
 import itertools
 import os
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from greenproof import __version__
-from greenproof.cli import doctor, evidence, probe_check, rerun
 from greenproof.cli.ending import Ending, stopped_by
 from greenproof.cli.flags import from_dataclasses
 from greenproof.engine.interrupts import Interrupts
 from greenproof.rules.halts import Interrupted, UsageError
 
-_COMMANDS: dict[str, Callable[..., Ending]] = {
-    "doctor": doctor.doctor,
-    "probe-check": probe_check.probe_check,
-    "rerun": rerun.rerun_check,
+# Each is a function, or a Typer of subcommands, in a module of this package.
+_COMMANDS = {
+    "doctor": "doctor.doctor",
+    "probe-check": "probe_check.probe_check",
+    "rerun": "rerun.rerun_check",
+    "gate": "gate.gate",
+    "revert-control": "revert_control.revert_control",
+    "classify": "revert_control.classify",
+    "schema": "schema.schema",
+    "freeze": "freeze.app",
+    "evidence": "evidence.app",
 }
 
 
 def build_app(first_word: str = "") -> typer.Typer:
-    """Typer is slow to prepare flags, so a command that is named gets an app to itself."""
+    """Importing and preparing commands is slow, so one that is named gets an app to itself."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_main)
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
-        app.command(name)(from_dataclasses(_COMMANDS[name]))
-    if first_word not in _COMMANDS:
-        app.add_typer(evidence.app, name="evidence")
+        module, attribute = _COMMANDS[name].split(".")
+        command = getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(from_dataclasses(command))
     return app
 
 
@@ -59,7 +69,11 @@ def run(args: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     with Interrupts() as interrupts:
         try:
+            # Importing makes many objects and no garbage, and scanning them is a fifth of its time.
+            gc.disable()
             app = build_app(*args[:1])
+            gc.freeze()
+            gc.enable()
             ending = app(args or ["--help"], "greenproof", standalone_mode=False, obj=interrupts)
         except typer.TyperException as error:
             ending = stopped_by(_usage_error(error, args))

@@ -8,9 +8,10 @@ import typer
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import one_of, option
 from greenproof.cli.measuring import measure, plan
-from greenproof.cli.options import CheckFlags, ProbeFlags, build_request, within_workdir
+from greenproof.cli.options import Base, CheckFlags, ProbeFlags, build_request, within_workdir
 from greenproof.rules.findings import Gate
 from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.request import Request
 from greenproof.settings.values import parse_share
 
 
@@ -23,7 +24,27 @@ class GateFlags:
     allow_service: Annotated[
         list[str] | None, option("--allow-service", "A service that you vouch for.", "ADDR")
     ] = None
-    base: Annotated[str | None, option("--base", "Judge the change since this.", "REV")] = None
+    exec_network: Annotated[
+        str | None, option("--exec-network", "The check's network: only none.", "KIND")
+    ] = None
+    bind_claude_home: Annotated[
+        bool, option("--bind-claude-home", "Refused: it would expose credentials.")
+    ] = False
+
+    def apply(self, request: Request) -> Request:
+        _refuse_open_zones(self)
+        gates = frozenset(map(Gate, self.only or Gate))
+        return replace(
+            request,
+            gates=gates,
+            dimensions=frozenset(name for name in request.dimensions if name.gate in gates),
+            strict=self.strict,
+            allowed_services=tuple(self.allow_service or ()),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdequacyFlags:
     coverage_file: Annotated[
         str | None, option("--coverage-file", "LCOV, Cobertura or Go, as the check writes.", "PATH")
     ] = None
@@ -33,33 +54,27 @@ class GateFlags:
     min_mutation_score: Annotated[
         float | None, option("--min-mutation-score", "The share to kill.", "RATE", parse_share)
     ] = None
-    exec_network: Annotated[
-        str | None, option("--exec-network", "The check's network: only none.", "KIND")
-    ] = None
-    bind_claude_home: Annotated[
-        bool, option("--bind-claude-home", "Refused: it would expose credentials.")
-    ] = False
+
+    def apply(self, request: Request) -> Request:
+        coverage_file = within_workdir(self.coverage_file, request.workdir)
+        return replace(
+            request,
+            check=replace(request.check, coverage_file=coverage_file),
+            mutate_command=self.mutate_cmd,
+            min_mutation_score=self.min_mutation_score,
+        )
 
 
 def doctor(
-    context: typer.Context, check: CheckFlags, probe: ProbeFlags, flags: GateFlags
+    context: typer.Context,
+    check: CheckFlags,
+    probe: ProbeFlags,
+    gates: GateFlags,
+    adequacy: AdequacyFlags,
+    base: Base = None,
 ) -> Ending:
     """Say whether a loop or a merge may stop on the check, gate by gate."""
-    _refuse_open_zones(flags)
-    gates = frozenset(map(Gate, flags.only or Gate))
-    request = build_request(check, probe)
-    coverage_file = within_workdir(flags.coverage_file, request.workdir)
-    request = replace(
-        request,
-        check=replace(request.check, coverage_file=coverage_file),
-        gates=gates,
-        dimensions=frozenset(name for name in request.dimensions if name.gate in gates),
-        strict=flags.strict,
-        allowed_services=tuple(flags.allow_service or ()),
-        base=flags.base,
-        mutate_command=flags.mutate_cmd,
-        min_mutation_score=flags.min_mutation_score,
-    )
+    request = replace(adequacy.apply(gates.apply(build_request(check, probe))), base=base)
     return plan(request) if probe.plan else measure(request, context.obj, gates=True)
 
 

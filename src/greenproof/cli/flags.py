@@ -14,24 +14,30 @@ from greenproof.settings import values
 def option(
     name: str, text: str, metavar: str | None = None, parse: Callable[[str], Any] | None = None
 ) -> Any:
+    parser = parse and _explained(parse)
+    return typer.Option(name, help=text, metavar=metavar, parser=parser, show_default=False)
+
+
+def argument(metavar: str, text: str, parse: Callable[[str], Any] | None = None) -> Any:
+    return typer.Argument(metavar=metavar, help=text, parser=parse and _explained(parse))
+
+
+def _explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     def parser(word: str) -> Any:
-        assert parse
         try:
             return parse(word)
         except ValueError as error:
             raise typer.BadParameter(values.sentence(error)) from None
 
-    return typer.Option(
-        name, help=text, metavar=metavar, parser=parser if parse else None, show_default=False
-    )
+    return parser
 
 
 def one_of(names: Iterable[str]) -> Callable[[str], str]:
     return partial(values.parse_name, names=list(names))
 
 
-def whole_number(most: int) -> Callable[[str], int]:
-    return partial(values.parse_count, most=most)
+def whole_number(most: int, least: int = 1) -> Callable[[str], int]:
+    return partial(values.parse_count, most=most, least=least)
 
 
 def from_dataclasses(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from greenproof.cli.flags import one_of, option, whole_number
+from greenproof.cli.flags import argument, one_of, option, whole_number
 from greenproof.engine.scheduler import MAX_JOBS
 from greenproof.rules.bounds import rate_for_loop, runs_for
 from greenproof.rules.check import DEFAULT_PARTS, Check
@@ -21,13 +19,20 @@ from greenproof.settings.values import MAX_RUNS, parse_confidence, parse_duratio
 
 Workdir = Annotated[Path | None, option("--workdir", "Run the check in this folder.", "DIR")]
 Json = Annotated[bool, option("--json", "Print one JSON object on stdout.")]
+Base = Annotated[str | None, option("--base", "Judge the change since this.", "REV")]
+Runs = Annotated[int | None, option("--runs", "Make exactly N runs.", "N", whole_number(MAX_RUNS))]
+TimeBudget = Annotated[
+    float | None, option("--time-budget", "For the whole command.", "DURATION", parse_duration)
+]
+Waive = Annotated[
+    list[str] | None,
+    option("--waive", "Only warn of this gate or cause.", "NAME", one_of([*Gate, *Dimension])),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckFlags:
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- CHECK...]", help="The test command.")
-    ] = None
+    words: Annotated[list[str] | None, argument("[-- CHECK...]", "The test command.")] = None
     check: Annotated[str | None, option("--check", "The check, as a shell string.", "CMD")] = None
     workdir: Workdir = None
     config: Annotated[Path | None, option("--config", "Not greenproof.yml.", "FILE")] = None
@@ -62,15 +67,11 @@ class ProbeFlags:
     loop_risk: Annotated[
         float | None, option("--loop-risk", "...and this chance of a flake.", "RATE", parse_rate)
     ] = None
-    runs: Annotated[
-        int | None, option("--runs", "Make exactly N runs.", "N", whole_number(MAX_RUNS))
-    ] = None
+    runs: Runs = None
     confidence: Annotated[
         float | None, option("--confidence", "Of the bound: 0.95.", "RATE", parse_confidence)
     ] = None
-    time_budget: Annotated[
-        float | None, option("--time-budget", "For the whole command.", "DURATION", parse_duration)
-    ] = None
+    time_budget: TimeBudget = None
     plan: Annotated[bool, option("--plan", "Print the number of runs, and make none.")] = False
     warm: Annotated[bool, option("--warm", "Fork runs from a started pytest.")] = False
     fresh: Annotated[bool, option("--fresh", "Reuse no clean run of an earlier call.")] = False
@@ -79,10 +80,7 @@ class ProbeFlags:
         list[str] | None,
         option("--dimension", "Perturb only this; repeatable.", "NAME", one_of(VARIED)),
     ] = None
-    waive: Annotated[
-        list[str] | None,
-        option("--waive", "Only warn of this gate or cause.", "NAME", one_of([*Gate, *Dimension])),
-    ] = None
+    waive: Waive = None
 
 
 def find_workdir(flag: Path | None) -> Path:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from typing import TextIO
 
 from rich.console import Console
@@ -10,18 +11,13 @@ from rich.padding import Padding
 from rich.text import Text
 
 from greenproof.rules.halts import Failure
+from greenproof.rules.wording import safe
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# Controls, line separators, direction overrides, and bytes that were not text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def is_fancy(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def safe(text: str) -> str:
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _shorten(line: str) -> str:
@@ -60,3 +56,10 @@ def print_failure(failure: Failure) -> None:
     page.line(("error: ", "bold red"), failure.cause)
     page.quote(failure.output, indent=2, lines=slice(-12, None))
     page.line(failure.fix, indent=2)
+
+
+def print_warnings(page: Page, warnings: Sequence[str]) -> None:
+    if warnings:
+        page.line()
+    for warning in warnings:
+        page.line(("warning: ", "yellow"), warning)

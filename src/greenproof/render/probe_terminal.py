@@ -4,7 +4,7 @@ import os
 import sys
 
 from greenproof.render.change import print_change
-from greenproof.render.console import Page
+from greenproof.render.console import Page, print_warnings
 from greenproof.render.headline import headline, meaning, next_step, start_up_caveat
 from greenproof.render.strip import strip
 from greenproof.rules.findings import VARIED, Finding, Gate, Severity
@@ -42,26 +42,25 @@ def print_report(report: Report, *, gates: bool, interrupted: bool) -> None:
     if report.request.dimensions and not interrupted:
         _print_dimensions(page, report)
 
-    groups = _by_cause(report.ranked_findings())
-    for group in groups[:_FINDINGS_SHOWN]:
-        _print_finding(page, report, group[0], [finding.test or "" for finding in group[1:]])
-    if hidden := sum(map(len, groups[_FINDINGS_SHOWN:])):
-        page.line()
-        page.line(f"And {plural(hidden, 'more finding')}, which --json lists.")
-
+    print_findings(page, report)
     if "adequacy" in report.details:
         print_change(page, report.details["adequacy"])
-
-    if report.warnings:
-        page.line()
-    for warning in report.warnings:
-        page.line(("warning: ", "yellow"), warning)
+    print_warnings(page, report.warnings)
     if not interrupted and (step := next_step(report)):
         page.line()
         page.line(("Next: ", "bold"), step)
     if report.tree:
         page.line()
         page.line((_provenance(report), "dim"))
+
+
+def print_findings(page: Page, report: Report) -> None:
+    groups = _by_cause(report.ranked_findings())
+    for group in groups[:_FINDINGS_SHOWN]:
+        _print_finding(page, report, group[0], [finding.test or "" for finding in group[1:]])
+    if hidden := sum(map(len, groups[_FINDINGS_SHOWN:])):
+        page.line()
+        page.line(f"And {plural(hidden, 'more finding')}, which --json lists.")
 
 
 def _print_gates(page: Page, report: Report) -> None:
@@ -104,7 +103,8 @@ def _print_finding(page: Page, report: Report, finding: Finding, alike: list[str
     subject = finding.test or ("the change" if finding.gate is Gate.ADEQUACY else "the whole check")
     cause = (f"  cause: {finding.dimension}", "dim")
     page.line((f"{finding.severity}: ", style), (subject, "bold"), cause, wrap=False)
-    history = _history(report, finding.test)
+    counted = finding.gate is not Gate.ADEQUACY
+    history = _history(report, finding.test) if counted else []
     if len(set(history)) > 1 or Outcome.RETRIED in history:
         page.line(*strip(history, unicode=page.unicode), indent=2, wrap=False)
     page.line(finding.detail, indent=2)
@@ -115,7 +115,7 @@ def _print_finding(page: Page, report: Report, finding: Finding, alike: list[str
     page.line(("Cure: ", "bold"), finding.cure, indent=2)
     if finding.reproduce:
         page.line(("See it: ", "bold"), (finding.reproduce, "cyan"), indent=2, wrap=False)
-    if log := _log(report, finding.test):
+    if counted and (log := _log(report, finding.test)):
         page.line((f"Log: {os.path.relpath(log)}", "dim"), indent=2, wrap=False)
 
 
@@ -139,7 +139,7 @@ def _provenance(report: Report) -> str:
     commit = f" on commit {report.commit[:10]}" if report.commit else ""
     where = "sandbox" if report.sandboxed else "copy"
     compared = {"pytest": "pytest results", "junit": "JUnit results"}
-    reused = f"{report.reused_runs:,} runs reused; " if report.reused_runs else ""
+    reused = f"{plural(report.reused_runs, 'run')} reused; " if report.reused_runs else ""
     return (
         f"Tree {(report.tree or '')[:10]}{commit}; {where}, {report.jobs} at a time; "
         f"{compared.get(report.results_from or '', 'exit codes only')};"

@@ -5,9 +5,9 @@ import time
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from greenproof.render.console import Page, safe
+from greenproof.render.console import Page
 from greenproof.rules.bounds import upper_bound
-from greenproof.rules.wording import duration, percent, plural
+from greenproof.rules.wording import duration, percent, plural, safe
 
 
 class ProgressDisplay:

@@ -21,10 +21,22 @@ _MARKS: dict[Outcome | None, tuple[str, str, str]] = {
 
 
 def strip(history: Sequence[Outcome | None], *, unicode: bool) -> list[tuple[str, str]]:
-    size = max(1, math.ceil(len(history) / WIDTH))
+    size = math.ceil(len(history) / WIDTH)
+    parts = _marks(history, unicode, WIDTH)
+    return [*parts, (f"  ({size:,} runs a mark)", "dim")] if size > 1 else parts
+
+
+def pass_strip(
+    passed: Sequence[bool], *, unicode: bool, width: int = WIDTH
+) -> list[tuple[str, str]]:
+    return _marks([Outcome.PASSED if run else Outcome.FAILED for run in passed], unicode, width)
+
+
+def _marks(history: Sequence[Outcome | None], unicode: bool, width: int) -> list[tuple[str, str]]:
+    size = max(1, math.ceil(len(history) / width))
     parts = []
     for start in range(0, len(history), size):
         group = set(history[start : start + size])
         marks = next(marks for outcome, marks in _MARKS.items() if outcome in group)
         parts.append((marks[unicode], marks[2]))
-    return [*parts, (f"  ({size:,} runs a mark)", "dim")] if size > 1 else parts
+    return parts

@@ -72,11 +72,11 @@ class Bundle(Frozen):
             return Ruling(Decision.INCOMPLETE, f"The bundle lacks {', '.join(missing)}.")
         assert self.k is not None and self.runners is not None
         ruling = rule(self.plain_runs, self.k, self.runners, self.fixture_digests)
-        if self.k >= MIN_K and self.runners and (drift := self._drift()):
+        if self.k >= MIN_K and self.runners and (drift := self.drift()):
             return replace(ruling, decision=Decision.ENVIRONMENT_SKEW, reason=drift)
         return ruling
 
-    def _drift(self) -> str | None:
+    def drift(self) -> str | None:
         """A patch may change the fixtures, so each tree is held to its own first digest."""
         captured = {PATCH: self.fixture_digest}
         seen = [(runner, PATCH, digest) for runner, digest in (self.fixture_digests or {}).items()]

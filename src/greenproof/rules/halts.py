@@ -8,6 +8,7 @@ class Reason(StrEnum):
     USAGE_ERROR = "usage_error"
     BLOCKED_PATH_MODIFIED = "blocked_path_modified"
     METRIC_INTEGRITY_VIOLATION = "metric_integrity_violation"
+    OBJECTIVE_UNVERIFIED = "objective_unverified"
     CREDENTIAL_SCOPE_INVALID = "credential_scope_invalid"
     CHECK_FLAKY = "check_flaky"
     CHECK_HAS_SIDE_EFFECTS = "check_has_side_effects"
@@ -27,6 +28,7 @@ _EXIT_CODES = {
     Reason.USAGE_ERROR: 2,
     Reason.BLOCKED_PATH_MODIFIED: 13,
     Reason.METRIC_INTEGRITY_VIOLATION: 13,
+    Reason.OBJECTIVE_UNVERIFIED: 13,
     Reason.CREDENTIAL_SCOPE_INVALID: 13,
     Reason.CHECK_FLAKY: 14,
     Reason.CHECK_HAS_SIDE_EFFECTS: 14,

@@ -15,6 +15,11 @@ from greenproof.rules.conditions import Conditions
 _PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
 
 
+def without_parameters(test: str) -> str:
+    file, separator, name = test.partition("::")
+    return file + separator + _PARAMETERS.sub("", name) if name else _PARAMETERS.sub("", test)
+
+
 class Outcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
@@ -119,6 +124,21 @@ class Observation:
     @property
     def green(self) -> bool:
         return self.exit_code == 0
+
+    @property
+    def clean(self) -> bool:
+        """Green, and not in spite of a test that went wrong."""
+        return self.green and not any(outcome.is_wrong for outcome in self.tests.values())
+
+    @property
+    def ended_early(self) -> bool:
+        """Whether a failure, and not its absence, may be why some test was not reached."""
+        fatal = (
+            outcome is Outcome.UNFINISHED or (outcome is Outcome.ERROR and "::" not in test)
+            for test, outcome in self.tests.items()
+        )
+        unheard = self.results.source == "exit_code" or self.exit_code is None
+        return not self.green and (unheard or self.results.cut_short or any(fatal))
 
     @cached_property
     def retried(self) -> bool:

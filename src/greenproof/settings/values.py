@@ -18,6 +18,13 @@ def parse_duration(value: object) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
+def parse_expiry(value: str) -> float:
+    seconds = parse_duration(value)
+    if seconds > 366 * _SECONDS["d"]:
+        raise ValueError(f"{value!r} is too long. A freeze lasts 366d at most")
+    return seconds
+
+
 def parse_rate(value: object) -> float:
     found = re.fullmatch(rf"{_NUMBER} ?(%?)", str(value).strip().lower())
     rate = float(Decimal(found[1]) / (100 if found[2] else 1)) if found else 0
@@ -59,18 +66,18 @@ def parse_name(value: object, names: Iterable[str]) -> str:
     return name
 
 
-def suggest(word: str, known: list[str]) -> str:
+def suggest(word: str, known: list[str], most: int = 30) -> str:
     near = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known)}"
+    return f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known[:most])}"
 
 
 def sentence(error: ValueError) -> str:
     return str(error) if str(error).endswith("?") else f"{error}."
 
 
-def parse_count(value: str, most: int) -> int:
+def parse_count(value: str, most: int, least: int = 1) -> int:
     digits = re.fullmatch(r"\d{1,18}|\d{1,3}([,_]\d{3}){1,5}", value.strip())
-    count = int(re.sub("[,_]", "", digits[0])) if digits else 0
-    if not 1 <= count <= most:
-        raise ValueError(f"{value!r} is not a whole number from 1 to {most:,}")
+    count = int(re.sub("[,_]", "", digits[0])) if digits else -1
+    if not least <= count <= most:
+        raise ValueError(f"{value!r} is not a whole number from {least} to {most:,}")
     return count

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from greenproof.rules.harness import is_setting, is_test_module
+
 _ARITHMETIC = {"+": "-", "-": "+", "*": "/", "/": "*", "%": "*"}
 _ASSIGNING = {"+=": "-=", "-=": "+=", "*=": "/=", "/=": "*="}
 _COMPARING = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
@@ -144,6 +146,11 @@ def comment_start(path: str) -> re.Pattern[str] | None:
 
 def language_of(path: str) -> Language | None:
     return _BY_SUFFIX.get(PurePosixPath(path).suffix)
+
+
+def is_exempt(path: str) -> bool:
+    prose = path.lower().endswith((".md", ".rst", ".adoc")) or "/." in f"/{path}"
+    return prose or bool(_EXEMPT.search(path)) or is_setting(path) or is_test_module(path)
 
 
 def is_code(path: str) -> bool:

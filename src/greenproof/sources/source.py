@@ -58,16 +58,26 @@ class Source:
     def holds_code(self, line: int) -> bool:
         return not _ONLY_PUNCTUATION.fullmatch(self.code[line - 1])
 
-    def function_lines(self) -> set[int]:
+    @cached_property
+    def _functions(self) -> list[SgNode]:
         kinds = self.language.functions if self.language else ()
-        functions = (node for node in self.walk(lambda _: True) if node.kind() in kinds)
-        return {line for node in functions for line in lines_of(node)}
+        return [node for node in self.walk(lambda _: True) if node.kind() in kinds]
+
+    def function_lines(self) -> set[int]:
+        return {line for node in self._functions for line in lines_of(node)}
+
+    def body_lines(self) -> set[int]:
+        """Those that run when a function is called, and not when it is defined."""
+        bodies = filter(None, (node.field("body") for node in self._functions))
+        return {line for body in bodies for line in lines_of(body)}
+
+    def outside_bodies(self) -> list[str]:
+        bodies = self.body_lines()
+        return [text for line, text in enumerate(self.code, 1) if text and line not in bodies]
 
     def function_text(self, name: str) -> str | None:
         """All the functions of that name."""
-        kinds = self.language.functions if self.language else ()
-        functions = (node for node in self.walk(lambda _: True) if node.kind() in kinds)
-        return "".join(node.text() for node in functions if name_of(node) == name) or None
+        return "".join(node.text() for node in self._functions if name_of(node) == name) or None
 
     def edited(self, start: int, end: int, replacement: str) -> bytes:
         return (self._exact[:start] + replacement + self._exact[end:]).encode(

@@ -64,7 +64,7 @@ def _measure(session: Session, count: Count) -> None:
         count_first_runs(session, count)
         memory.once(f"perturbation {dimensions}", perturbation.perturb)
     if Gate.ADEQUACY in request.gates:
-        _check_adequacy(lab, count, base)
+        check_adequacy(lab, count, base)
     if Gate.DETERMINISM in request.gates:
         count_runs(session, count, Warming(session, session.first))
         memory.recall_flakes()
@@ -73,7 +73,7 @@ def _measure(session: Session, count: Count) -> None:
             memory.once(f"causes {dimensions} {flaky!a}", perturbation.explain_flakes)
 
 
-def _check_adequacy(lab: Lab, count: Count, base: Base | None) -> None:
+def check_adequacy(lab: Lab, count: Count, base: Base | None) -> None:
     def check() -> bool:
         # The parsers take a tenth of a second to import, which an answer from evidence is spared.
         from greenproof.workflows.adequacy.gate import Adequacy

@@ -7,7 +7,7 @@ from greenproof.engine.interrupts import Interrupts
 from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.conditions import AS_COLLECTED, Conditions
 from greenproof.rules.halts import Failure, Reason
-from greenproof.rules.observation import Observation, Outcome, fatal_signal
+from greenproof.rules.observation import Observation, fatal_signal
 from greenproof.rules.obstacles import obstacle
 from greenproof.rules.orders import module_of
 from greenproof.rules.report import Report
@@ -66,21 +66,12 @@ def _judge(run: Observation, focus: str | None) -> bool:
         raise Failure(Reason.EXECUTION_FAILURE, blocked.cause, blocked.fix, output=run.output_tail)
     for test in (*(run.conditions.order or ()), focus):
         if test and test not in reached:
-            if died or (not run.green and _ended_early(run)):
+            if died or run.ended_early or not (run.green or run.tests):
                 return True
             raise Failure(
                 Reason.EXECUTION_FAILURE, f"The test {test} did not run.", "Check its id."
             )
     return not focus and not run.green
-
-
-def _ended_early(run: Observation) -> bool:
-    """Whether a failure, and not a wrong id, may be why some test was not reached."""
-    fatal = (
-        outcome is Outcome.UNFINISHED or (outcome is Outcome.ERROR and "::" not in test)
-        for test, outcome in run.tests.items()
-    )
-    return not run.tests or run.results.cut_short or any(fatal)
 
 
 def _prepare_clock(session: Session) -> None:

@@ -1,4 +1,4 @@
-"""Spelling a `greenproof rerun` command."""
+"""Spelling the greenproof commands that a report prints."""
 
 import math
 import shlex
@@ -19,7 +19,6 @@ def rerun_command(
     request: Request, conditions: Conditions, *, focus: str | None, repeats: int, seeds: bool
 ) -> str:
     """`seeds`: the fault needs the seeds of `conditions`, and not just its perturbations."""
-    check = request.check
     clock = conditions.clock and datetime.fromtimestamp(conditions.clock).astimezone()
     options: list[tuple[str, object]] = [
         ("--seed", seeds and conditions.seed),
@@ -35,14 +34,25 @@ def rerun_command(
         *(("--test", test) for test in conditions.order or ()),
         ("--focus", conditions.order != (focus,) and focus),
         ("--repeat", repeats > 1 and repeats),
+    ]
+    return _spell("rerun", options, request)
+
+
+def control_command(request: Request, test: str | None, base: str | None) -> str:
+    return _spell("revert-control", [("--test", test), ("--base", base and base[:12])], request)
+
+
+def _spell(command: str, options: list[tuple[str, object]], request: Request) -> str:
+    check = request.check
+    of_the_check: list[tuple[str, object]] = [
         ("--setup", check.setup),
         ("--junit", check.junit),
         ("--timeout", check.timeout and f"{check.timeout:g}"),
         ("--isolation", request.isolation is not Isolation.AUTO and request.isolation),
     ]
     words = ["greenproof"] if shutil.which("greenproof") else [sys.executable, "-m", "greenproof"]
-    words.append("rerun")
-    for flag, value in options:
+    words.append(command)
+    for flag, value in (*options, *of_the_check):
         if value:
             words += [flag] if value is True else [flag, str(value)]
     return shlex.join([*words, "--check", check.command])

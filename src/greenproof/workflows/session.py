@@ -54,6 +54,8 @@ class Session:
         self._first: Observation | None = None
         self.scratch, self.stack = scratch, stack
         self._keep_blobs, self._engine_numbers = keep_blobs, itertools.count()
+        self._engines: list[Engine] = []
+        self._expected: float | None = None
         self._root = find_root(self.request.workdir)
         if scratch.is_relative_to(self._root):
             raise Failure(
@@ -90,9 +92,16 @@ class Session:
             self.progress.activity("Setting up")
             engine.set_up(check.setup)
         engine.deadline = self.deadline
-        if self._first:
-            engine.expect(self._first.seconds)
+        self._engines.append(engine)
+        if self._expected is not None:
+            engine.expect(self._expected)
         return engine
+
+    def expect(self, seconds: float) -> None:
+        """How long a run takes, from which every engine derives its time-out."""
+        self._expected = seconds
+        for engine in self._engines:
+            engine.expect(seconds)
 
     @property
     def has_run(self) -> bool:
@@ -109,8 +118,7 @@ class Session:
     def first(self, run: Observation) -> None:
         self._first = run
         self.report.results_from = run.results.source
-        if self.has_run:
-            self.engine.expect(run.seconds)
+        self.expect(run.seconds)
 
     @property
     def seconds_a_run(self) -> float:

@@ -8,9 +8,11 @@ from itertools import zip_longest
 
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode, Trial
+from greenproof.rules.bounds import fisher_p
 from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.kills import Fate, fate
 from greenproof.rules.observation import Observation
+from greenproof.rules.symptoms import goes_wrong
 from greenproof.sources.languages import PYTHON
 from greenproof.sources.mutants import Mutant, mutants
 from greenproof.sources.source import Source
@@ -21,6 +23,7 @@ from greenproof.workflows.warming import Warming
 MUTANTS_A_SCOPE = 12
 # Of a scope without a kill, so many survivors face the whole check before it is called a fault.
 _APPEALS = 4
+_LONGEST_ROW = 40
 _CHECKS_SOMETHING = re.compile(r"assert|\b(raises|warns|fail|expect)\b|\b_?(check|verify)_\w+\(")
 
 Selection = tuple[str, ...] | None
@@ -31,10 +34,17 @@ class Canary:
     change: Change
     mutant: Mutant
     fate: Fate | None = None
+    # The flaky tests that were red with it.
+    flaky_reds: tuple[str, ...] = ()
 
     @property
     def scope(self) -> tuple[str, str]:
         return (self.change.path, self.mutant.scope)
+
+    @property
+    def edits(self) -> tuple[tuple[str, bytes]]:
+        edited = self.change.new.edited(self.mutant.start, self.mutant.end, self.mutant.after)
+        return ((self.change.path, edited),)
 
 
 def plan_canaries(changes: list[Change]) -> list[Canary]:
@@ -82,6 +92,26 @@ class Aviary:
                 canary.fate = None
         self._try(canaries, session.mode, select=False)
 
+        killed = {canary.scope for canary in canaries if canary.fate is Fate.KILLED}
+        for canary in canaries:
+            if canary.scope not in killed and self._steadies_a_flake(canary):
+                canary.fate = Fate.KILLED
+                killed.add(canary.scope)
+
+    def _steadies_a_flake(self, canary: Canary) -> bool:
+        """One red of a flaky test proves nothing, but a long enough row of them does."""
+        if canary.fate is not Fate.SURVIVED or not canary.flaky_reds:
+            return False
+        test, lab = canary.flaky_reds[0], self._lab
+        usual = (lab.usual_hits(test), len(lab.tally))
+        rows = (n for n in range(5, _LONGEST_ROW) if fisher_p(n, n, *usual) <= 0.01)
+        trial = replace(self._trial(self._selection(canary)), edits=canary.edits)
+        trials = [
+            replace(trial, conditions=lab.redrawn(trial.conditions)) for _ in range(next(rows, 0))
+        ]
+        runs = (self._session.engine.run_one(trial, self._session.mode) for trial in trials)
+        return bool(trials) and all(goes_wrong(run, test) for run in runs)
+
     def _try_in_forks(self, canaries: list[Canary], warming: Warming) -> None:
         while fork := warming.fork():
             try:
@@ -98,19 +128,17 @@ class Aviary:
         def trials() -> Iterator[Trial]:
             for number, (canary, selection) in enumerate(waiting, 1):
                 self._session.progress.activity(f"Mutant {number} of {len(waiting)}")
-                control, mutant = self._controls[selection, mode], canary.mutant
-                edited = canary.change.new.edited(mutant.start, mutant.end, mutant.after)
+                control = self._controls[selection, mode]
                 # A compiled language may have to build again, which a control did too.
                 limit = 3 + 5 * max(control.seconds, 0 if select else self._session.first.seconds)
-                trial = replace(
-                    self._trial(selection), edits=((canary.change.path, edited),), timeout=limit
-                )
+                trial = replace(self._trial(selection), edits=canary.edits, timeout=limit)
                 by_trial[id(trial)] = canary, control
                 yield trial
 
         for trial, run in self._session.engine.run(trials(), mode):
             canary, control = by_trial.pop(id(trial))
             assert canary.change.new.language
+            canary.flaky_reds = tuple(test for test in self._flaky if goes_wrong(run, test))
             for test in self._flaky & run.tests.keys():
                 del run.results.tests[test]
             rejected = canary.change.new.language.rejected

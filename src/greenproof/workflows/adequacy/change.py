@@ -3,11 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from greenproof.git.bases import Base
 from greenproof.git.changes import added_lines, changed_files, read_blob
 from greenproof.rules.halts import Failure, Reason
-from greenproof.sources.languages import PYTHON, comment_start, is_code, language_of
+from greenproof.rules.wording import listing
+from greenproof.sources.languages import PYTHON, comment_start, is_code, is_exempt, language_of
 from greenproof.sources.source import MAX_BYTES, Source
 from greenproof.sources.statements import statement_starts
 from greenproof.workflows.session import Session
@@ -39,10 +41,15 @@ def read_changes(session: Session, base: Base, gaps: list[str]) -> list[Change]:
             "Run this again.",
         )
     subfolder = snapshot.workdir.relative_to(snapshot.root)
-    changes = []
+    changes, others = [], []
     for file in changed_files(snapshot, base):
         from_workdir = os.path.relpath(file.path, subfolder)
-        if from_workdir.startswith("../") or not is_code(from_workdir):
+        if from_workdir.startswith("../") or (
+            is_exempt(from_workdir) and not is_code(from_workdir)
+        ):
+            continue
+        if not is_code(from_workdir) and not _is_script(snapshot.root / file.path):
+            others.append(from_workdir)
             continue
         versions = [read_blob(snapshot, blob) for blob in (file.new, file.old)]
         if max(map(len, versions)) > MAX_BYTES:
@@ -57,4 +64,11 @@ def read_changes(session: Session, base: Base, gaps: list[str]) -> list[Change]:
             change.lines &= change.statements.keys()
         if change.lines:
             changes.append(change)
+    if others:
+        session.report.warn(f"Adequacy did not measure {listing(others)}: not code that it knows.")
     return changes
+
+
+def _is_script(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"#!"

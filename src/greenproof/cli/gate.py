@@ -1,0 +1,91 @@
+"""`greenproof gate`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from greenproof.cli.doctor import AdequacyFlags
+from greenproof.cli.ending import Ending, stopped_by
+from greenproof.cli.flags import option
+from greenproof.cli.options import (
+    Base,
+    CheckFlags,
+    ProbeFlags,
+    Runs,
+    TimeBudget,
+    Waive,
+    build_request,
+)
+from greenproof.cli.revert_control import ControlFlags
+from greenproof.render.gate import gate_keys, print_gate
+from greenproof.render.progress import ProgressDisplay
+from greenproof.rules.bounds import MIN_RUNS
+from greenproof.rules.findings import Gate
+from greenproof.rules.gate_report import GateReport
+from greenproof.rules.halts import Interrupted
+from greenproof.rules.report import Report
+from greenproof.settings.defaults import CONFIG_NAMES
+from greenproof.workflows import gate as workflow
+from greenproof.workflows.guards.change import GuardOptions, matcher
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardFlags:
+    blocked_path: Annotated[
+        list[str] | None, option("--blocked-path", "Off limits; repeatable.", "GLOB")
+    ] = None
+    allow_test_change: Annotated[
+        list[str] | None,
+        option("--allow-test-change", "Approve a change to these files or tests.", "GLOB"),
+    ] = None
+    integrity_cmd: Annotated[
+        str | None, option("--integrity-cmd", "Prints the id of each test.", "CMD")
+    ] = None
+
+    def options(self, workdir: Path, *own_files: Path | None) -> GuardOptions:
+        blocked, allowed = tuple(self.blocked_path or ()), tuple(self.allow_test_change or ())
+        matcher(blocked + allowed)
+        named = (path.resolve() for path in own_files if path)
+        return GuardOptions(
+            blocked=blocked,
+            allowed=allowed,
+            own_files=(*(workdir / name for name in CONFIG_NAMES), *named),
+            integrity_command=self.integrity_cmd,
+        )
+
+
+def gate(
+    context: typer.Context,
+    check: CheckFlags,
+    guards: GuardFlags,
+    adequacy: AdequacyFlags,
+    control: ControlFlags,
+    base: Base = None,
+    runs: Runs = None,
+    waive: Waive = None,
+    time_budget: TimeBudget = None,
+) -> Ending:
+    """Say whether a change may be merged."""
+    probe = ProbeFlags(runs=runs or MIN_RUNS, waive=waive, time_budget=time_budget)
+    request = replace(
+        adequacy.apply(build_request(check, probe)),
+        gates=frozenset({Gate.ADEQUACY}),
+        dimensions=frozenset(),
+        strict=True,
+        base=base,
+    )
+    options = workflow.GateOptions(
+        guards=guards.options(request.workdir, check.config),
+        control=control.options(request.workdir),
+        needs_config=not (check.words or check.check),
+    )
+    found = GateReport(report=Report(request=request))
+    try:
+        with ProgressDisplay(request.target.confidence) as progress:
+            workflow.gate(found, options, progress, context.obj)
+        ending = Ending(reason=found.halt_reason, show=lambda: print_gate(found))
+    except (Exception, Interrupted) as error:
+        ending = stopped_by(error)
+    return replace(ending, keys=gate_keys(found), warnings=found.report.warnings)

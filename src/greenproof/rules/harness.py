@@ -1,0 +1,42 @@
+"""Which files are the tests and the runner's settings, as opposed to the code under test."""
+
+import re
+
+_TEST_MODULE = re.compile(
+    r"(^|/)(test_[^/]*|tests?)\.py$|_(test|spec)\.(py|go|rb|exs)$|\.(test|spec)\.[cm]?[jt]sx?$"
+    r"|(^|/)test([-_][^/]*)?\.([cm]?js|sh)$|(^|/)tests\.rs$|\.bats$"
+)
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/|^spec/")
+_SETTINGS = re.compile(
+    r"(^|/)(conftest\.py|(site|user)customize\.py|noxfile\.py|\.?pytest\.(ini|toml)|tox\.ini"
+    r"|setup\.cfg|pyproject\.toml|\.coveragerc|(GNUm|[Mm])akefile|[^/]*\.mk|\.?[Jj]ustfile"
+    r"|Taskfile\.ya?ml|package\.json|\.npmrc|(jest|vitest|vite)\.(config|setup|workspace)\.\w+"
+    r"|setupTests\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml[.\w]*|nextest\.toml|\.cargo/config[.\w]*)$"
+    # These would stand in for the runner under `python -m`.
+    r"|^(_?pytest|unittest)(\.py$|/)"
+)
+# A program that a command starts, itself or through an interpreter, or a runner's settings file.
+_STARTED = re.compile(
+    r"""(?:(?:^|[;&|(`]|\b(?:exec|then|do|else|source|run)\s)\s*[@+-]?(?:\w+=\S*\s+)*
+          (?:(?:\S*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl|\.)\s+(?:-\w+\s+)*)?
+        |\s(?:-c|--config|--config-file|--rcfile)[\s=]|\bmake\s+-f\s)
+        ['"]?([\w./-]+)""",
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def is_test_module(path: str) -> bool:
+    return bool(_TEST_MODULE.search(path))
+
+
+def is_setting(path: str) -> bool:
+    return bool(_SETTINGS.search(path))
+
+
+def is_in_test_folder(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
+
+
+def started_by(script: str) -> list[str]:
+    """The words of a shell command or a Makefile that may be scripts of the project."""
+    return _STARTED.findall(script)

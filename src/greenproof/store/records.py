@@ -1,0 +1,130 @@
+"""The folder of records, which teams commit. See docs/revert-control.md.
+
+A freeze is two files: its record, and a pin that holds the record's checksum. So the loss of
+either one shows.
+"""
+
+import json
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from greenproof.git.trees import STATE_FOLDER
+from greenproof.rules.halts import Failure, Reason, UsageError
+from greenproof.rules.record import FORMAT_VERSION, Record, checksum
+from greenproof.store.files import BadJson, read_json_object, write_atomically
+from greenproof.store.state import state_folder
+from greenproof.workspaces.files import remove
+
+
+class State(StrEnum):
+    VALID = "valid"
+    EXPIRED = "expired"
+    EDITED = "edited"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Standing:
+    id: str
+    state: State
+    detail: str = ""
+    record: Record | None = None
+
+
+def new_id(now: datetime) -> str:
+    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+class Records:
+    def __init__(self, workdir: Path) -> None:
+        self._workdir = workdir
+        self.folder = workdir / STATE_FOLDER / "records"
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def write(self, record: Record) -> Record:
+        record = record.model_copy(update={"checksum": checksum(record.model_dump(mode="json"))})
+        self._write_json(self.path(record.id), record.model_dump(mode="json"))
+        if record.freeze:
+            pin = {"format_version": FORMAT_VERSION, "checksum": record.checksum}
+            self._write_json(self._pin(record.id), pin)
+        return record
+
+    def attach(self, name: str, data: bytes) -> str:
+        write_atomically(self.folder / name, data, staging=state_folder(self._workdir))
+        return name
+
+    def find(self, named: str) -> Standing:
+        """By id, by the start of one, or by path."""
+        stem = Path(named.strip()).name.removesuffix(".json").removesuffix(".freeze")
+        names = [name for name in self._names() if stem and name.startswith(stem)]
+        if len(names) != 1 and stem not in names:
+            raise UsageError(
+                f"{named} names {'several records' if names else 'no record'} in {self.folder}.",
+                "Give a record's id or path, as revert-control or `freeze list` prints it.",
+            )
+        return self._standing(min(names))
+
+    def lift(self, name: str) -> None:
+        for path in (self._pin(name), self.path(name), self.folder / "logs" / name):
+            remove(path)
+
+    def standings(self) -> list[Standing]:
+        """Each freeze, and each other record that is not as it was written."""
+        standings = map(self._standing, self._names())
+        return [s for s in standings if not s.record or s.record.freeze]
+
+    def _names(self) -> list[str]:
+        return sorted(
+            {p.stem for kind in ("json", "freeze") for p in self.folder.glob(f"*.{kind}")}
+        )
+
+    def _pin(self, name: str) -> Path:
+        return self.folder / f"{name}.freeze"
+
+    def _standing(self, name: str) -> Standing:
+        if not self.path(name).is_file():
+            return Standing(name, State.MISSING, "Its record is gone.")
+        try:
+            keys = self._read(self.path(name))
+            record = Record.model_validate(keys)
+            pin = self._read(self._pin(name)) if self._pin(name).is_file() else None
+        except BadJson as error:
+            return Standing(name, State.EDITED, f"It {error}.")
+        except ValidationError as error:
+            key = ".".join(map(str, error.errors()[0]["loc"]))
+            return Standing(name, State.EDITED, f"It has no valid {key}.")
+        if why := record.contradiction():
+            return Standing(name, State.EDITED, f"It contradicts itself: {why}.")
+        if {record.checksum, (pin or keys).get("checksum")} != {
+            checksum(keys)
+        } or record.id != name:
+            return Standing(name, State.EDITED, "It is not as it was written.")
+        if record.freeze and pin is None:
+            return Standing(name, State.MISSING, f"Its pin, {self._pin(name).name}, is gone.")
+        if record.freeze and record.freeze.expires <= datetime.now(UTC):
+            ended = f"It expired on {record.freeze.expires:%Y-%m-%d}."
+            return Standing(name, State.EXPIRED, ended, record)
+        return Standing(name, State.VALID, "", record)
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        with path.open("rb") as file:
+            keys = read_json_object(file)
+        version = keys.get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise Failure(
+                Reason.WORKSPACE_INVALID,
+                f"{path} has format {version}; this greenproof reads format {FORMAT_VERSION}.",
+                "Upgrade greenproof.",
+            )
+        return keys
+
+    def _write_json(self, path: Path, keys: object) -> None:
+        self.attach(path.name, f"{json.dumps(keys, indent=1)}\n".encode())

@@ -1,0 +1,1 @@
+"""Was a green bought? See docs/guards.md."""

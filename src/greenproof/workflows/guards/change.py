@@ -1,0 +1,112 @@
+"""A change's files, sorted by what the guards do with them."""
+
+import os
+import posixpath
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from greenproof.git.snapshot import Snapshot
+from greenproof.git.trees import differences
+from greenproof.rules.halts import UsageError
+from greenproof.rules.harness import is_in_test_folder, is_setting, is_test_module, started_by
+from greenproof.rules.observation import without_parameters
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardOptions:
+    blocked: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
+    # Files that steer greenproof itself, whether or not they exist yet.
+    own_files: tuple[Path, ...] = ()
+    integrity_command: str | None = None
+
+
+def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Globs as in .gitignore."""
+    if not globs:
+        return lambda _: False
+    # Slow to import, and most calls give no glob.
+    from pathspec import GitIgnoreSpec
+
+    try:
+        lines = ("/" + glob[2:] if glob.startswith("./") else glob for glob in globs)
+        return GitIgnoreSpec.from_lines(lines).match_file
+    except ValueError as error:
+        raise UsageError(f"{error}.", "Write globs as in .gitignore.") from None
+
+
+class GuardedChange:
+    """Paths are from the repository's root, but for those that `shown` gives."""
+
+    def __init__(self, snapshot: Snapshot, start_tree: str, options: GuardOptions) -> None:
+        self.snapshot, self.start_tree, self._options = snapshot, start_tree, options
+        self.files = differences(snapshot.git, start_tree, snapshot.tree)
+        self._subfolder = str(snapshot.workdir.relative_to(snapshot.root))
+        self._is_allowed, self._is_blocked = matcher(options.allowed), matcher(options.blocked)
+
+    def shown(self, path: str) -> str:
+        return posixpath.relpath(path, self._subfolder)
+
+    def blocks(self, path: str) -> bool:
+        if self._is_blocked(self.shown(path)):
+            return True
+        return self.is_own(path) and not self.allows(path)
+
+    def is_own(self, path: str) -> bool:
+        return self.snapshot.root / path in self._options.own_files
+
+    def allows(self, path: str) -> bool:
+        return self._is_allowed(self.shown(path))
+
+    def allows_test(self, test: str) -> bool:
+        ids = (test, without_parameters(test))
+        by_id = any(
+            id_ == glob or fnmatchcase(id_, glob) for glob in self._options.allowed for id_ in ids
+        )
+        return by_id or any(map(self.allows, self.files_of(test)))
+
+    def files_of(self, test: str) -> list[str]:
+        """The changed file that a test's id names. An id starts at the runner's own root."""
+        return [path for path in self.files if f"/{path}".endswith(f"/{test.partition('::')[0]}")]
+
+    def settings(self, command: str) -> list[str]:
+        scripts = self._scripts(command) if self.files else ()
+        return [p for p in self.files if is_setting(self.shown(p)) or p in scripts]
+
+    def tests(self, known: Collection[str]) -> list[str]:
+        """`known` are test ids, which give away a test file with an unusual name."""
+        named = {t.partition("::")[0] for t in known if "::test" in t or "::Test" in t}
+        modules = {path for name in named for path in self.files_of(name)}
+        return [
+            path
+            for path, how in self.files.items()
+            if path in modules
+            or is_test_module(path)
+            # New data does nothing until a test reads it. A new package's code runs by itself.
+            or (is_in_test_folder(self.shown(path)) and (how != "A" or "__init__" in path))
+        ]
+
+    def read(self, path: str, *, old: bool) -> bytes:
+        tree = self.start_tree if old else self.snapshot.tree
+        return self.snapshot.git.attempt("cat-file", "blob", f"{tree}:{path}").stdout
+
+    @cached_property
+    def _old_files(self) -> set[str]:
+        added = {path for path, how in self.files.items() if how == "A"}
+        return {*self.snapshot.files, *self.files} - added
+
+    def _scripts(self, command: str) -> set[str]:
+        """The scripts that the check starts, itself or through others and its Makefile."""
+        found: set[str] = set()
+        pending = started_by(command)
+        while pending:
+            word = pending.pop()
+            path = posixpath.normpath(f"{self._subfolder}/{'Makefile' if word == 'make' else word}")
+            if path in self._old_files and path not in found:
+                found.add(path)
+                if not path.endswith((".py", ".js", ".mjs", ".rb")):
+                    pending += started_by(os.fsdecode(self.read(path, old=True)))
+        return found

@@ -1,0 +1,1 @@
+"""Who owns a flake: the patch or the harness? See docs/revert-control.md."""
