@@ -15,8 +15,9 @@ REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 def test_the_reference_has_every_flag_and_no_other():
     commands = typer.main.get_command(build_app()).commands.values()
+    commands = [each for c in commands for each in getattr(c, "commands", {"": c}).values()]
     flags = {name for c in commands for p in c.params for name in p.opts if name.startswith("--")}
-    assert set(re.findall(r"(?<![#\w-])--[a-z][a-z-]+", REFERENCE)) == flags
+    assert set(re.findall(r"(?<![#\w-])--[a-z][a-z-]*", REFERENCE)) == flags
 
 
 def test_every_halt_reason_and_dimension_is_explained():
