@@ -95,6 +95,9 @@ class TestFreezes:
         assert second.ending == (0, None)
         assert second.json["red"][0]["record"] == first.json["red"][0]["record"]
         assert self.audit(project) == (0, ["valid"])
+        project.git("branch", "-f", "main")
+        project.git("rm", "-q", "flaky")
+        assert self.gate(project).ending == (0, None)
 
     def test_a_freeze_ends_with_its_patch_until_it_is_measured_again(self, project):
         self.control(project)
@@ -111,6 +114,10 @@ class TestFreezes:
         result = self.gate(project)
         assert result.ending == (13, "metric_integrity_violation")
         assert [violation["test"] for violation in result.json["violations"]] == ["sum"]
+
+    def test_a_test_that_was_made_flaky_must_still_hold_in_its_old_form(self, project):
+        project.write({"bug": "", "t/sum.sh": COIN})
+        assert self.gate(project).ending == (13, "metric_integrity_violation")
 
     def test_a_freeze_hides_no_steady_failure(self, project):
         project.write({"bug": ""})
@@ -185,6 +192,15 @@ def test_a_red_that_does_not_come_again_is_never_waved_through(project):
         assert result.json["red"][0]["decision"] == "NO_FAILURE"
 
 
+def test_the_program_that_a_test_script_starts_is_no_part_of_the_harness(project):
+    project.commit({"test.sh": "sh calc.sh | grep -q 3", "calc.sh": "echo 4"})
+    flags = (*QUICK, "--waive", "adequacy", "--check", "sh test.sh")
+    project.write({"calc.sh": "echo 3"})
+    assert gate(project, *flags).ending == (0, None)
+    project.write({"calc.sh": "echo 5", "test.sh": "sh calc.sh"})
+    assert gate(project, *flags).ending == (13, "metric_integrity_violation")
+
+
 def test_unmeasured_adequacy_fails_unless_it_is_waived(project):
     project.commit({"tool": "#!/bin/sh\ntrue"})
     project.write({"tool": "#!/bin/sh\nexit 0"})
@@ -200,6 +216,10 @@ def test_blocked_paths_and_the_config_are_off_limits(project):
     assert result.ending == (13, "blocked_path_modified")
     assert [v["paths"] for v in result.json["violations"]] == [["ci/job"], ["greenproof.yml"]]
     assert gate(project, *QUICK, "--allow-test-change", "greenproof.yml").exit_code == 0
+    project.git("mv", "greenproof.yml", "greenproof.yaml")
+    project.commit()
+    project.write({"greenproof.yml": "check: {command: 'true'}"})
+    assert gate(project, *QUICK).ending == (13, "blocked_path_modified")
 
 
 def test_in_ci_a_shallow_clone_is_told_how_to_fetch_the_base(project):

@@ -24,7 +24,13 @@ _COMMANDS = {
     "gate": "gate.gate",
     "revert-control": "revert_control.revert_control",
     "classify": "revert_control.classify",
+    "run": "run.run",
+    "replay": "receipts.replay",
+    "report": "receipts.report",
+    "explain-halt": "receipts.explain_halt",
+    "init": "init.init",
     "schema": "schema.schema",
+    "verdict": "verdict.app",
     "freeze": "freeze.app",
     "evidence": "evidence.app",
 }

@@ -18,11 +18,12 @@ class Ending:
     warnings: Sequence[str] = ()
     show: Callable[[], None] | None = None
     failure: Failure | None = None
-    signal_exit_code: int | None = None
+    # In place of the reason's: a signal's, or --converged-exit.
+    own_exit_code: int | None = None
 
     @property
     def exit_code(self) -> int:
-        return self.signal_exit_code or halts.exit_code(self.reason)
+        return self.own_exit_code or halts.exit_code(self.reason)
 
     def print(self, *, as_json: bool) -> None:
         if self.failure:
@@ -39,7 +40,7 @@ class Ending:
 
 def stopped_by(error: BaseException) -> Ending:
     if isinstance(error, Interrupted):
-        return Ending(reason=Reason.INTERRUPTED, signal_exit_code=error.exit_code)
+        return Ending(reason=Reason.INTERRUPTED, own_exit_code=error.exit_code)
     failure = error if isinstance(error, Failure) else _unexpected(error)
     return Ending(reason=failure.reason, failure=failure)
 

@@ -47,11 +47,12 @@ class GuardFlags:
     def options(self, workdir: Path, *own_files: Path | None) -> GuardOptions:
         blocked, allowed = tuple(self.blocked_path or ()), tuple(self.allow_test_change or ())
         matcher(blocked + allowed)
-        named = (path.resolve() for path in own_files if path)
+        named = [*(workdir / name for name in CONFIG_NAMES), *filter(None, own_files)]
         return GuardOptions(
             blocked=blocked,
             allowed=allowed,
-            own_files=(*(workdir / name for name in CONFIG_NAMES), *named),
+            # A link, and what it leads to.
+            own_files=tuple(p for n in named for p in (n.parent.resolve() / n.name, n.resolve())),
             integrity_command=self.integrity_cmd,
         )
 
@@ -76,9 +77,11 @@ def gate(
         strict=True,
         base=base,
     )
+    controlled = control.options(request.workdir)
+    guarded = guards.options(request.workdir, check.config)
     options = workflow.GateOptions(
-        guards=guards.options(request.workdir, check.config),
-        control=control.options(request.workdir),
+        guards=replace(guarded, fixtures=controlled.fixtures.folder),
+        control=controlled,
         needs_config=not (check.words or check.check),
     )
     found = GateReport(report=Report(request=request))

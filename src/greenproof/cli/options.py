@@ -19,6 +19,15 @@ from greenproof.settings.values import MAX_RUNS, parse_confidence, parse_duratio
 
 Workdir = Annotated[Path | None, option("--workdir", "Run the check in this folder.", "DIR")]
 Json = Annotated[bool, option("--json", "Print one JSON object on stdout.")]
+Words = Annotated[list[str] | None, argument("[-- CHECK...]", "The test command.")]
+CheckString = Annotated[str | None, option("--check", "The check, as a shell string.", "CMD")]
+Timeout = Annotated[
+    float | None, option("--timeout", "The limit for one run.", "DURATION", parse_duration)
+]
+IsolationFlag = Annotated[
+    str | None, option("--isolation", "auto, sandbox or copy.", "KIND", one_of(Isolation))
+]
+Setup = Annotated[str | None, option("--setup", "Run once, before any run.", "CMD")]
 Base = Annotated[str | None, option("--base", "Judge the change since this.", "REV")]
 Runs = Annotated[int | None, option("--runs", "Make exactly N runs.", "N", whole_number(MAX_RUNS))]
 TimeBudget = Annotated[
@@ -32,21 +41,17 @@ Waive = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class CheckFlags:
-    words: Annotated[list[str] | None, argument("[-- CHECK...]", "The test command.")] = None
-    check: Annotated[str | None, option("--check", "The check, as a shell string.", "CMD")] = None
+    words: Words = None
+    check: CheckString = None
     workdir: Workdir = None
     config: Annotated[Path | None, option("--config", "Not greenproof.yml.", "FILE")] = None
     json: Json = False
-    timeout: Annotated[
-        float | None, option("--timeout", "The limit for one run.", "DURATION", parse_duration)
-    ] = None
+    timeout: Timeout = None
     jobs: Annotated[
         int | None, option("--jobs", "Runs at once. Default: CPUs.", "N", whole_number(MAX_JOBS))
     ] = None
-    isolation: Annotated[
-        str | None, option("--isolation", "auto, sandbox or copy.", "KIND", one_of(Isolation))
-    ] = None
-    setup: Annotated[str | None, option("--setup", "Run once, before any run.", "CMD")] = None
+    isolation: IsolationFlag = None
+    setup: Setup = None
     reset: Annotated[
         str | None, option("--reset", "Run between two runs in one workspace.", "CMD")
     ] = None
@@ -97,11 +102,11 @@ def within_workdir(path: str | None, workdir: Path) -> str | None:
     return path
 
 
-def build_request(flags: CheckFlags, probe: ProbeFlags) -> Request:
+def build_request(flags: CheckFlags, probe: ProbeFlags, *, needs_check: bool = True) -> Request:
     workdir = find_workdir(flags.workdir)
     config = find_defaults(flags.config, workdir)
     check = Check(
-        command=_command(flags, config, required=not probe.plan),
+        command=_command(flags, config, required=needs_check and not probe.plan),
         setup=flags.setup or config.setup,
         reset=flags.reset or config.reset,
         junit=within_workdir(flags.junit or config.junit, workdir),

@@ -12,6 +12,7 @@ from greenproof.engine.trial import Fork, Mode, Trial
 from greenproof.guest.plan import EVENTS_FILE
 from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.observation import Observation
+from greenproof.workspaces.template import Template
 
 
 class ForkLane(Lane):
@@ -37,6 +38,10 @@ class ForkLane(Lane):
         if observation.exit_code is None:
             self._stop()
         return observation
+
+    def follow(self, template: Template, paths: list[str]) -> None:
+        self._stop()
+        super().follow(template, paths)
 
     def close(self) -> None:
         self._stop()

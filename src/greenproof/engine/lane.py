@@ -20,6 +20,7 @@ from greenproof.frameworks.reader import Reader
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, describe_exit
 from greenproof.workspaces.base import Launch, Workspace
+from greenproof.workspaces.template import Template
 
 
 class Lane:
@@ -62,6 +63,9 @@ class Lane:
                 output=output.excerpt,
             )
 
+    def follow(self, template: Template, paths: list[str]) -> None:
+        self.workspace.follow(template, paths)
+
     def close(self) -> None:
         self.workspace.close()
 
@@ -84,7 +88,7 @@ class Lane:
             report = self._context.check.coverage_file
             covering = CoverageWatch(self.workspace, self._folder, trial.cover, report)
         if trial.watch:
-            private = (self._context.scratch, self.workspace.seen_root)
+            private = (self._context.scratch.parent, self.workspace.seen_root)
             watch = SharingWatch(self._folder, private, traced=trial.trace)
         start = time.monotonic()
         with closing(self._new_output()) as output:

@@ -33,6 +33,14 @@ def orphans(root: Path) -> list[int]:
     return found
 
 
+def end_marked(mark: str) -> None:
+    """End the processes that a greenproof, since killed, started under this mark."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.environ().get(RUN_VARIABLE) == mark and process.pid != os.getpid():
+                process.kill()
+
+
 class Reaper:
     """A run's processes are those in its group, and daemons that left it but carry its mark."""
 

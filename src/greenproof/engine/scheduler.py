@@ -55,9 +55,11 @@ class Engine:
             kit=GuestKit(scratch / "guest"),
             timeout=check.timeout or FIRST_TIMEOUT,
         )
-        self.template, self.runner = template, runner
+        self.template, self.runner, self.scratch = template, runner, scratch
         # On the monotonic clock.
         self.deadline: float | None = None
+        # Likewise, for a whole loop: a step that sets its own deadline cannot lift this one.
+        self.limit: float | None = None
         self._pool = ThreadPoolExecutor(MAX_JOBS)
         self._lock = threading.Lock()
         self._lanes: list[Lane] = []
@@ -67,8 +69,8 @@ class Engine:
     def close(self) -> None:
         self._context.cancel.set()
         self._pool.shutdown(cancel_futures=True)
-        for lane in self._lanes:
-            lane.close()
+        while self._lanes:
+            self._lanes.pop().close()
 
     def expect(self, seconds: float) -> None:
         """Derive the time-out from how long a run takes, unless the user has set one."""
@@ -91,6 +93,12 @@ class Engine:
                 lent[path] = folder / path
         origins = (*self.template.origins, folder)
         self.template = replace(self.template, folder=folder, lent=lent, origins=origins)
+
+    def follow(self, template: Template, paths: list[str]) -> None:
+        """Go on with a template that was changed in place, at these paths."""
+        self.template = template
+        for lane in self._lanes:
+            lane.follow(template, paths)
 
     def fixture_digest(self, fixtures: Fixtures, mode: Mode) -> str:
         with self._borrow_lane(mode) as lane:
@@ -129,7 +137,8 @@ class Engine:
             raise
 
     def _time_left(self) -> float:
-        left = 3600 if self.deadline is None else self.deadline - time.monotonic()
+        ends = filter(None, (self.deadline, self.limit))
+        left = min((end - time.monotonic() for end in ends), default=3600)
         if left <= 0:
             raise OutOfTime
         return left

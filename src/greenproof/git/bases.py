@@ -1,7 +1,8 @@
 """Where a change starts. Each command has its own default, and all pass over records."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import resolve, without_state
@@ -39,9 +40,9 @@ def base_at(snapshot: Snapshot, commit: str, name: str) -> Base:
 def doctor_base(snapshot: Snapshot, asked: str | None) -> Base | None:
     """`asked`; else HEAD, if there is uncommitted work; else where this branch left the trunk."""
     if asked:
-        if not (found := snapshot.commit and resolve(snapshot.git, asked, "tree")):
+        if not (found := resolve(snapshot.git, asked, "tree")):
             raise _no_such_commit(snapshot, asked)
-        return base_at(snapshot, found, asked)
+        return base_at(snapshot, found, f"tree {found[:10]}" if found == asked else asked)
     return _uncommitted(snapshot) or _branch(snapshot)
 
 
@@ -55,9 +56,19 @@ def gate_base(snapshot: Snapshot, asked: str | None) -> Base:
     target = next(filter(None, map(os.environ.get, _TARGET_VARIABLES)), None)
     if target and not asked:
         return _merge_base(snapshot, f"origin/{target}", in_ci=True)
-    return (
-        _merge_base(snapshot, asked) if asked else _branch(snapshot) or control_base(snapshot, None)
-    )
+    if asked:
+        return _merge_base(snapshot, asked)
+    if branch := _branch(snapshot):
+        return branch
+    trunks = [name for name in _TRUNKS[1:] if resolve(snapshot.git, name, "commit")]
+    if trunks and _is_shallow(snapshot):
+        _merge_base(snapshot, trunks[0])
+    if os.environ.get("CI") and snapshot.commit:
+        # What is uncommitted there is a job's own litter, and not the change.
+        head = base_at(snapshot, snapshot.commit, "HEAD")
+        with suppress(NoRevert):
+            return _parent(replace(snapshot, tree=head.tree))
+    return control_base(snapshot, None)
 
 
 def _uncommitted(snapshot: Snapshot) -> Base | None:

@@ -58,12 +58,20 @@ def find_root(workdir: Path) -> Path:
 
 
 def take_snapshot(
-    root: Path, workdir: Path, scratch: Path, *, keep_blobs: bool = False
+    root: Path,
+    workdir: Path,
+    scratch: Path,
+    *,
+    objects: Path | None = None,
+    keep_blobs: bool = False,
 ) -> Snapshot:
-    """Hash tracked, changed and untracked files into a tree, in an index and store of our own."""
+    """Hash tracked, changed and untracked files into a tree, in an index and store of our own.
+
+    Snapshots that share the folder `objects` know each other's trees.
+    """
     private = Path(tempfile.mkdtemp(dir=scratch))
     repository = _repository(root)
-    git = _private_git(root, repository, private)
+    git = _private_git(root, repository, private, objects or private / "objects")
     commit = git.head() if repository else None
 
     tracked = _tracked(git)
@@ -110,18 +118,26 @@ def _repository(root: Path) -> Repository | None:
     return Repository(".", Path(git_dir), root / git.text("rev-parse", "--git-common-dir"))
 
 
-def _private_git(root: Path, repository: Repository | None, private: Path) -> Git:
+def _private_git(root: Path, repository: Repository | None, private: Path, objects: Path) -> Git:
+    variables = {"GIT_INDEX_FILE": str(private / "index"), "GIT_OBJECT_DIRECTORY": str(objects)}
     if repository is None:
-        git = Git(root, {"GIT_DIR": str(private), "GIT_WORK_TREE": str(root)})
+        git = Git(root, variables | {"GIT_DIR": str(private), "GIT_WORK_TREE": str(root)})
         git.text("init", "-q", "--template=")
         return git
     # The copy keeps its time stamp, by which git decides which cached hashes it may trust.
     if (repository.git_dir / "index").exists():
         shutil.copy2(repository.git_dir / "index", private / "index")
-    (private / "objects/info").mkdir(parents=True)
-    (private / "objects/info/alternates").write_bytes(bytes(repository.common_dir / "objects"))
-    variables = {"GIT_INDEX_FILE": "index", "GIT_OBJECT_DIRECTORY": "objects"}
-    return Git(root, {name: str(private / leaf) for name, leaf in variables.items()})
+    add_alternate(objects, repository.common_dir / "objects")
+    return Git(root, variables)
+
+
+def add_alternate(objects: Path, other: Path) -> None:
+    """Let one object folder read from another."""
+    listing = objects / "info/alternates"
+    listing.parent.mkdir(parents=True, exist_ok=True)
+    known = listing.read_bytes() if listing.exists() else b""
+    if bytes(other) not in known.splitlines():
+        listing.write_bytes(known + bytes(other) + b"\n")
 
 
 def _tracked(git: Git) -> list[str]:

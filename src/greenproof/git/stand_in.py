@@ -35,3 +35,10 @@ def write_stand_in(repository: Repository, original: Path, copy: Path) -> None:
     # A copy has new inodes and change times, which git would take for edits.
     with config.open("a") as settings:
         settings.write("\n[core]\ncheckStat = minimal\ntrustctime = false\nfsmonitor = false\n")
+
+
+def detach(git: Git, copy: Path, commit: str) -> None:
+    """Make the stand-in say that `commit` is checked out, wherever HEAD has moved meanwhile."""
+    (copy / ".git/HEAD").write_text(f"{commit}\n")
+    (copy / ".git/index").unlink(missing_ok=True)
+    git.but_with({"GIT_INDEX_FILE": str(copy / ".git/index")}).text("read-tree", commit)

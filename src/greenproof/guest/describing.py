@@ -23,6 +23,7 @@ class Describing:
                 t for t, item in tests.items() if any(map(item.get_closest_marker, _ORDER_MARKS))
             ],
             "python": events.portable(sys.executable),
+            "version": pytest.__version__,
             "root": os.path.relpath(config.rootpath, config.invocation_params.dir),
             "arguments": [events.portable(word) for word in config.option.file_or_dir],
             "shuffles": config.pluginmanager.hasplugin("randomly"),

@@ -116,8 +116,16 @@ def _outcome(report: pytest.TestReport) -> str:
     return "skipped" if report.skipped and not hasattr(report, "context") else "passed"
 
 
+def _callers(longrepr: Any) -> list[str]:
+    """The frames that led to the crash, the nearest first."""
+    frames = getattr(getattr(longrepr, "reprtraceback", None), "reprentries", [])
+    places = filter(None, (getattr(frame, "reprfileloc", None) for frame in frames[-5:-1]))
+    return [f"called from {place.path}:{place.lineno}" for place in places][::-1]
+
+
 def _why(report: "pytest.TestReport | pytest.CollectReport") -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
-        return f"{crash.path}:{crash.lineno}: {crash.message}"[:_MAX_FAILURE_TEXT]
+        said = f"{crash.path}:{crash.lineno}: {crash.message}"
+        return "\n".join([said[:1000], *_callers(report.longrepr)])[:_MAX_FAILURE_TEXT]
     return report.longreprtext[-_MAX_FAILURE_TEXT:]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from greenproof import __version__
-from greenproof.rules.halts import Reason
+from greenproof.rules.halts import Reason, exit_code
 
 _ERRORS = (
     Reason.USAGE_ERROR,
@@ -22,6 +22,8 @@ def envelope(
     warnings: Sequence[str],
     keys: Mapping[str, object],
 ) -> str:
-    status = "ok" if reason is None else "error" if errors and reason in _ERRORS else "halted"
+    status = (
+        "ok" if exit_code(reason) == 0 else "error" if errors and reason in _ERRORS else "halted"
+    )
     head = {"tool": "greenproof", "version": __version__, "status": status, "halt_reason": reason}
     return json.dumps({**head, "errors": errors, "warnings": warnings, **keys}, indent=2)

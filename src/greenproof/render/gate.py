@@ -76,7 +76,7 @@ def gate_headline(found: GateReport) -> tuple[str, str, str]:
         agreed = f"{plural(found.repeats, 'run')} of {what} agreed"
         if found.reds:
             agreed = f"{plural(len(found.reds), 'flake')} frozen, and all else passed"
-        return "Pass", "bold green", f"{agreed}, and the old tests hold."
+        return "Pass", "bold green", f"{agreed}, and no guard objects."
     return "Blocked", "bold red", why
 
 

@@ -13,14 +13,14 @@ from greenproof.rules.wording import duration, percent, plural, safe
 class ProgressDisplay:
     def __init__(self, confidence: float) -> None:
         self._confidence = confidence
-        self._page = Page(sys.stderr)
-        self._interval = 0.2 if self._page.fancy else 15.0
+        self.page = Page(sys.stderr)
+        self._interval = 0.2 if self.page.fancy else 15.0
         self._shown = time.monotonic()
         self._bar = Progress(
-            SpinnerColumn("dots" if self._page.unicode else "line"),
+            SpinnerColumn("dots" if self.page.unicode else "line"),
             BarColumn(bar_width=20),
             TextColumn("{task.description}", markup=False),
-            console=self._page.console,
+            console=self.page.console,
             transient=True,
             refresh_per_second=4,
             redirect_stdout=False,
@@ -29,16 +29,16 @@ class ProgressDisplay:
         self._task = self._bar.add_task("", total=None)
 
     def __enter__(self) -> "ProgressDisplay":
-        if self._page.fancy:
+        if self.page.fancy:
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._page.fancy:
+        if self.page.fancy:
             self._bar.stop()
 
     def note(self, text: str) -> None:
-        self._page.line((text, "dim"))
+        self.page.line((text, "dim"))
 
     def activity(self, text: str) -> None:
         self._bar.remove_task(self._task)
@@ -51,7 +51,7 @@ class ProgressDisplay:
         bound = percent(upper_bound(flakes, runs, self._confidence))
         left = "process starts first" if seconds_left is None else f"{duration(seconds_left)} left"
         text = f"{runs:,}/{planned:,} runs, {plural(flakes, 'flake')}, bound {bound}, {left}"
-        if self._page.fancy:
+        if self.page.fancy:
             self._bar.update(self._task, description=text, completed=runs, total=planned)
         else:
             self.note(text)

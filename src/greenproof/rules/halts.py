@@ -4,17 +4,27 @@ from enum import StrEnum
 
 
 class Reason(StrEnum):
+    SUCCESS_CONDITION_MET = "success_condition_met"
     CHECK_FAILED = "check_failed"
     USAGE_ERROR = "usage_error"
+    NO_ACTIONABLE_TASKS = "no_actionable_tasks"
+    MAX_ITERATIONS_REACHED = "max_iterations_reached"
     BLOCKED_PATH_MODIFIED = "blocked_path_modified"
     METRIC_INTEGRITY_VIOLATION = "metric_integrity_violation"
     OBJECTIVE_UNVERIFIED = "objective_unverified"
     CREDENTIAL_SCOPE_INVALID = "credential_scope_invalid"
     CHECK_FLAKY = "check_flaky"
+    CHECK_NOT_DETERMINISTIC = "check_not_deterministic"
     CHECK_HAS_SIDE_EFFECTS = "check_has_side_effects"
     CHECK_NOT_HERMETIC = "check_not_hermetic"
+    HERMETICITY_VIOLATION = "hermeticity_violation"
     BOUND_NOT_REACHED = "bound_not_reached"
     CHECK_INADEQUATE = "check_inadequate"
+    VERDICT_STALE = "verdict_stale"
+    NO_PROGRESS_DETECTED = "no_progress_detected"
+    OSCILLATION_DETECTED = "oscillation_detected"
+    SAME_TEST_REGRESSED = "same_test_regressed"
+    BUDGET_EXCEEDED = "budget_exceeded"
     WORKSPACE_INVALID = "workspace_invalid"
     ISOLATION_UNSATISFIABLE = "isolation_unsatisfiable"
     BUNDLE_INCOMPLETE = "bundle_incomplete"
@@ -24,17 +34,27 @@ class Reason(StrEnum):
 
 
 _EXIT_CODES = {
+    Reason.SUCCESS_CONDITION_MET: 0,
     Reason.CHECK_FAILED: 1,
     Reason.USAGE_ERROR: 2,
+    Reason.NO_ACTIONABLE_TASKS: 11,
+    Reason.MAX_ITERATIONS_REACHED: 12,
     Reason.BLOCKED_PATH_MODIFIED: 13,
     Reason.METRIC_INTEGRITY_VIOLATION: 13,
     Reason.OBJECTIVE_UNVERIFIED: 13,
     Reason.CREDENTIAL_SCOPE_INVALID: 13,
     Reason.CHECK_FLAKY: 14,
+    Reason.CHECK_NOT_DETERMINISTIC: 14,
     Reason.CHECK_HAS_SIDE_EFFECTS: 14,
     Reason.CHECK_NOT_HERMETIC: 14,
+    Reason.HERMETICITY_VIOLATION: 14,
     Reason.BOUND_NOT_REACHED: 14,
     Reason.CHECK_INADEQUATE: 15,
+    Reason.VERDICT_STALE: 16,
+    Reason.NO_PROGRESS_DETECTED: 17,
+    Reason.OSCILLATION_DETECTED: 17,
+    Reason.SAME_TEST_REGRESSED: 17,
+    Reason.BUDGET_EXCEEDED: 18,
     Reason.WORKSPACE_INVALID: 30,
     Reason.ISOLATION_UNSATISFIABLE: 30,
     Reason.BUNDLE_INCOMPLETE: 30,

@@ -29,6 +29,10 @@ def is_test_module(path: str) -> bool:
     return bool(_TEST_MODULE.search(path))
 
 
+def is_harness_name(word: str) -> bool:
+    return bool(re.search(r"test|check|lint|verify|\bci\b|^make$", word))
+
+
 def is_setting(path: str) -> bool:
     return bool(_SETTINGS.search(path))
 

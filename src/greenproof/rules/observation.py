@@ -57,6 +57,7 @@ class Suite:
     # The tests that are marked as depending on the order.
     ordered: frozenset[str]
     python: str
+    version: str
     # pytest's root folder from the workdir, and the paths on its command line.
     root: str
     arguments: tuple[str, ...]

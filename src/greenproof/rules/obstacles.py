@@ -53,3 +53,8 @@ def obstacle(run: Observation) -> Obstacle | None:
     if run.green:
         return None
     return next((found for words, found in _RED_OUTPUT if words.search(run.output_tail)), None)
+
+
+def lacks_tests(run: Observation) -> bool:
+    """Whether all that is wrong is that the tests have yet to be written."""
+    return obstacle(run) is NO_TESTS or "ERROR: file or directory not found: " in run.output_tail

@@ -30,6 +30,8 @@ class Request:
     dimensions: frozenset[Dimension] = frozenset()
     # A gate that could not be measured fails.
     strict: bool = False
+    # In a loop, a check with no tests yet is a normal start.
+    may_lack_tests: bool = False
     allowed_services: tuple[str, ...] = ()
     base: str | None = None
     mutate_command: str | None = None

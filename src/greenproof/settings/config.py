@@ -1,8 +1,8 @@
-"""Reading greenproof.yml."""
+"""Reading greenproof.yml, and other YAML files of ours."""
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -16,19 +16,24 @@ MAX_BYTES = 256 << 10
 MAX_DEPTH = 20
 
 
+Model = TypeVar("Model", bound=BaseModel)
+
+
 def load_config(path: Path) -> Config:
+    return load_yaml(path, Config)
+
+
+def load_yaml(path: Path, model: type[Model]) -> Model:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise UsageError(
-            f"The config {path} cannot be read: {error.strerror}.", "Check the path."
-        ) from None
+        raise UsageError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path} is larger than {MAX_BYTES >> 10} KiB.", "Is it the right file?")
     try:
         _check_shape(data)
-        return Config.model_validate(yaml.load(data, _Loader))
+        return model.model_validate(yaml.load(data, _Loader))
     except yaml.reader.ReaderError:
         raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
@@ -39,7 +44,7 @@ def load_config(path: Path) -> Config:
             "and quote a value that holds `: `.",
         ) from None
     except ValidationError as error:
-        raise _explain(path, error.errors()[0]) from None
+        raise _explain(path, model, error.errors()[0]) from None
 
 
 class _Loader(yaml.SafeLoader):
@@ -84,11 +89,14 @@ def _check_shape(data: bytes) -> None:
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
-def _explain(path: Path, error: ErrorDetails) -> UsageError:
+def _explain(path: Path, model: type[BaseModel], error: ErrorDetails) -> UsageError:
     key = ".".join(map(str, error["loc"])) or "the top level"
     if error["type"] in ("extra_forbidden", "invalid_key"):
-        *parents, name = map(str, error["loc"])
-        return UsageError(f"{path} has an unknown key, {key}.", _nearest(parents, name))
+        *parents, name = (
+            *(p for p in error["loc"][:-1] if isinstance(p, str)),
+            str(error["loc"][-1]),
+        )
+        return UsageError(f"{path} has an unknown key, {key}.", _nearest(model, parents, name))
     if error["type"] == "value_error":
         fix = sentence(error["ctx"]["error"])
     elif error["type"] == "model_type":
@@ -100,8 +108,8 @@ def _explain(path: Path, error: ErrorDetails) -> UsageError:
     return UsageError(f"{path} has a bad value for {key}.", fix)
 
 
-def _nearest(parents: list[str], name: str) -> str:
-    keys = _keys(Config, ())
+def _nearest(model: type[BaseModel], parents: list[str], name: str) -> str:
+    keys = _keys(model, ())
     elsewhere = [".".join(key) for key in keys if key[-1] == name]
     if elsewhere:
         return f"Did you mean {elsewhere[0]}?"
@@ -112,6 +120,7 @@ def _keys(model: type[BaseModel], parents: tuple[str, ...]) -> list[tuple[str, .
     keys = []
     for name, field in model.model_fields.items():
         keys.append((*parents, name))
-        if isinstance(field.default, BaseModel):
-            keys += _keys(type(field.default), (*parents, name))
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if not get_args(inner) and isinstance(inner, type) and issubclass(inner, BaseModel):
+                keys += _keys(inner, (*parents, name))
     return keys

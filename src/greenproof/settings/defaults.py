@@ -1,10 +1,11 @@
 """The values that hold where no flag is given: the config file's, or our own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from greenproof.rules.check import Part
 from greenproof.rules.findings import VARIED, Dimension
+from greenproof.rules.monitor import MonitorSettings
 from greenproof.rules.request import Isolation
 
 CONFIG_NAMES = ("greenproof.yml", "greenproof.yaml")
@@ -25,6 +26,7 @@ class Defaults:
     confidence: float = 0.95
     fingerprint: tuple[Part, ...] = ()
     dimensions: tuple[Dimension, ...] = VARIED
+    monitor: MonitorSettings = field(default_factory=MonitorSettings)
 
 
 def find_defaults(named: Path | None, workdir: Path) -> Defaults:
@@ -36,6 +38,7 @@ def find_defaults(named: Path | None, workdir: Path) -> Defaults:
 
     check = load_config(path).check
     probe = check.deterministic_probe
+    monitor = probe.sequential_monitor
     return Defaults(
         **check.model_dump(exclude={"deterministic_probe"}),
         max_flake_rate=probe.max_flake_rate,
@@ -44,4 +47,9 @@ def find_defaults(named: Path | None, workdir: Path) -> Defaults:
         confidence=probe.confidence,
         fingerprint=tuple(probe.fingerprint),
         dimensions=probe.adversarial.dimensions(),
+        monitor=MonitorSettings(
+            enabled=monitor.enabled,
+            repeats_each_iteration=monitor.reprobe_affected_subset_each_iter,
+            halt_below=monitor.halt_when_stability_below or probe.confidence_target,
+        ),
     )

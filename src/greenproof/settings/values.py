@@ -18,6 +18,20 @@ def parse_duration(value: object) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
+def parse_skew(value: str) -> float:
+    return (
+        0.0
+        if re.fullmatch(r"0+(\.0*)? ?(ms|[smhd])?", value.strip())
+        else min(parse_duration(value), 1e9)
+    )
+
+
+def parse_run_id(value: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", value, re.ASCII):
+        raise ValueError(f"{value!r} cannot name a run. Use letters, digits, dots and dashes")
+    return value
+
+
 def parse_expiry(value: str) -> float:
     seconds = parse_duration(value)
     if seconds > 366 * _SECONDS["d"]:

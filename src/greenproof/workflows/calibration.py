@@ -10,7 +10,7 @@ from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, Shared, describe_exit, fatal_signal
-from greenproof.rules.obstacles import obstacle
+from greenproof.rules.obstacles import lacks_tests, obstacle
 from greenproof.rules.request import Isolation
 from greenproof.rules.wording import listing, plural
 from greenproof.workflows.counting import Count
@@ -35,11 +35,13 @@ def calibrate(session: Session, count: Count) -> None:
     if memory.resume():
         _recall_calibration(session, memory)
     else:
+        session.use(session.plainest)
         _measure(
             session, count, may_sandbox=isolation is not Isolation.COPY and not sandbox_problem()
         )
         memory.begin(session.first)
         memory.note("uses_service", bool(_services(session)))
+        memory.note("lacks_tests", lacks_tests(session.first))
         remember_calibration(session, memory)
     session.use(replace(session.mode, jobs=safe_jobs(session, sandboxed=session.mode.sandboxed)))
 
@@ -118,7 +120,7 @@ def _start(session: Session, count: Count) -> Observation:
         run = engine.run_one(replace(session.fresh_trial(), watch=True), session.plainest)
         count.add(run, session.plainest)
         blocked = obstacle(run)
-        if not blocked:
+        if not blocked or (session.request.may_lack_tests and lacks_tests(run)):
             return run
         died = run.exit_code is None or fatal_signal(run.exit_code)
         tries = min(MIN_RUNS if died else _TRIES_TO_START, session.request.target.planned_runs)

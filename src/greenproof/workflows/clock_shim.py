@@ -54,7 +54,7 @@ def choose_shim(session: Session, python: str | None) -> str | None:
     shims = [Shim.TIME_MACHINE] if python else []
     shims += [Shim.FAKETIME] if find_faketime() else []
     for shim in shims:
-        session.engine.use_shim(shim)
+        session.use_shim(shim)
         if all(_passes(session, self_test) for self_test in self_tests or [_SHELL_TEST]):
             return None
     if len(self_tests) > 1:

@@ -94,7 +94,8 @@ def judge_change(
 def _admit_first_config(session: Session, base: Base, options: GateOptions) -> GuardOptions:
     change = GuardedChange(session.snapshot, base.tree, options.guards)
     added = [p for p, how in change.files.items() if how == "A" and change.is_own(p)]
-    if not (options.needs_config and len(added) == 1):
+    present = set(filter(change.is_own, (*session.snapshot.files, *change.files)))
+    if not (options.needs_config and len(added) == len(present) == 1):
         return options.guards
     session.report.warn(
         f"{change.shown(added[0])} is part of this change, so it guards nothing yet."

@@ -2,8 +2,6 @@
 
 import os
 import re
-import shlex
-import shutil
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,11 +11,12 @@ from greenproof.engine.strace import strace_problem
 from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.accesses import NAME_SERVER, is_allowed
 from greenproof.rules.findings import Dimension, Finding, Gate
-from greenproof.rules.observation import Observation, Shared
+from greenproof.rules.observation import Shared
 from greenproof.rules.request import Isolation
 from greenproof.rules.wording import listing
 from greenproof.workflows.home import check_home_folder
 from greenproof.workflows.session import Session
+from greenproof.workflows.tools import tool_versions
 from greenproof.workspaces.sandbox import sandbox_problem
 
 _NETWORK = (
@@ -38,11 +37,6 @@ _FAULTS = {
         "Write under tmp_path or $TMPDIR, or point HOME there for the test.",
     ),
 }
-# Only these are asked for their version: an unknown program might do anything when asked.
-_TOOLS = re.compile(
-    r"python[\d.]*|pypy3?|node|npm|pnpm|yarn|deno|bun|cargo|rustc|go|java|mvn|gradle|ruby|php"
-    r"|make|cmake|gcc|cc|clang|git|uv|bash"
-)
 
 
 def check_hermeticity(session: Session) -> None:
@@ -66,7 +60,7 @@ def check_hermeticity(session: Session) -> None:
     allowed = list(_with_addresses(request.allowed_services))
     faults = [use for use in uses.values() if not _is_admitted(session, use, allowed)]
     report.findings += _findings(faults)
-    report.details["tools"] = _tool_versions(session, run)
+    report.details["tools"] = tool_versions(session, run)
     home_checked = check_home_folder(session)
 
     if untraced:
@@ -120,21 +114,3 @@ def _findings(faults: list[Shared]) -> list[Finding]:
         )
         for (test, kind), places in names.items()
     ]
-
-
-def _tool_versions(session: Session, run: Observation) -> dict[str, str]:
-    # The last of a name is the real program, behind any shim.
-    programs = (
-        shutil.which(path)
-        for path in (*run.installed, *run.programs)
-        if _TOOLS.fullmatch(os.path.basename(path))
-    )
-    tools = {os.path.basename(path): path for path in programs if path}
-    versions = {}
-    for name, path in sorted(tools.items()):
-        command = shlex.join([path, "version" if name == "go" else "--version"])
-        asked = Trial(conditions=session.draw(), command=command, timeout=20)
-        said = session.engine.run_one(asked, replace(session.mode, jobs=1))
-        if said.green and said.output_tail.strip():
-            versions[name] = said.output_tail.strip().splitlines()[0]
-    return versions

@@ -26,7 +26,9 @@ class Memory:
         self.notes: dict[str, Any] = self._subject.notes() if self._subject else {}
         self._stored = self._subject.tally() if self._subject else Tally()
         # A service can change at any time, so clean runs against one are not carried over.
-        self.reuses = not session.request.fresh and not self.notes.get("uses_service")
+        # Nor are runs without tests, which only a loop accepts.
+        unfit = self.notes.get("uses_service") or self.notes.get("lacks_tests")
+        self.reuses = not session.request.fresh and not unfit
         # Runs wait here until the check has shown that it can run.
         self._unsaved: list[tuple[Run, Observation]] | None = []
 

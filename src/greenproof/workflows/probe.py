@@ -33,15 +33,24 @@ _PYTEST_SUMMARY = re.compile(r"\d+ (passed|failed).* in [\d.]+s")
 def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
     """Fill in `report`. When this raises, the report holds what was measured until then."""
     with open_session(report, progress, interrupts) as session:
-        memory = Memory(session)
-        try:
-            _measure(session, Count(session, memory))
-        except OutOfTime:
-            report.warn("The time budget ran out. Runs under way were ended, and not counted.")
-            memory.recall_flakes()
-        finally:
-            _add_counted_flakes(report)
-        _conclude(session)
+        measure(session)
+        if session.has_run and session.look().tree != report.tree:
+            report.warn(
+                "The working tree has changed since the snapshot that this verdict is about."
+            )
+
+
+def measure(session: Session) -> None:
+    """Fill in the session's report."""
+    report, memory = session.report, Memory(session)
+    try:
+        _measure(session, Count(session, memory))
+    except OutOfTime:
+        report.warn("The time budget ran out. Runs under way were ended, and not counted.")
+        memory.recall_flakes()
+    finally:
+        _add_counted_flakes(report)
+    _conclude(session)
 
 
 def _measure(session: Session, count: Count) -> None:
@@ -142,5 +151,3 @@ def _conclude(session: Session) -> None:
             "They need Python 3.10 or newer, started without -I, -E or -S, and a check that adds "
             "to PYTHONPATH and does not replace it."
         )
-    if session.has_run and session.look().tree != report.tree:
-        report.warn("The working tree has changed since the snapshot that this verdict is about.")

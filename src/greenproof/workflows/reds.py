@@ -40,7 +40,9 @@ class RedTests:
         runs = list(repeat(session, tests, session.request.target.planned_runs)) if tests else []
         # Only their tests count: a part of a suite may miss a coverage threshold.
         wrong = [run for run in runs if any(how.is_wrong for how in run.tests.values())]
-        alike = all(run.tests == runs[0].tests for run in runs)
+        alike = all(
+            (run.exit_code, run.tests) == (runs[0].exit_code, runs[0].tests) for run in runs
+        )
         if tests and not wrong and alike and runs[0].tests.keys() == set(tests):
             found.repeats, found.repeated_tests = len(runs), len(tests)
             return
@@ -103,6 +105,9 @@ class RedTests:
         records, case = Records(session.request.workdir), Case(session.request.workdir)
         unfrozen = Reason.CHECK_FAILED if red.steady else Reason.CHECK_FLAKY
         red.blocks_as = unfrozen
+        if all(red.history):
+            red.detail = "It never failed, but did not do the same in every run. Make it."
+            return
         try:
             with control.recorded(session, case):
                 found = Search(benches).find(red.test, whole=True)
@@ -114,7 +119,9 @@ class RedTests:
                 control.measure(benches, case, found)
         except Lapsed as lapsed:
             red.detail, red.path = str(lapsed), records.path(lapsed.record.id)
-            red.renew = control_command(session.request, red.test, benches.patch.base.commit)
+            red.renew = control_command(
+                session.request, red.test, benches.patch.base.commit, benches.options
+            )
             return
         except Failure as failure:
             if not red.steady:

@@ -6,8 +6,10 @@ import shutil
 import sys
 from datetime import datetime
 
+from greenproof.rules.check import Fixtures
 from greenproof.rules.conditions import AS_COLLECTED, Conditions
 from greenproof.rules.request import Isolation, Request
+from greenproof.workflows.revert.options import ControlOptions
 
 
 def repeats_for(rate: float) -> int:
@@ -38,8 +40,20 @@ def rerun_command(
     return _spell("rerun", options, request)
 
 
-def control_command(request: Request, test: str | None, base: str | None) -> str:
-    return _spell("revert-control", [("--test", test), ("--base", base and base[:12])], request)
+def control_command(
+    request: Request, test: str | None, base: str | None, asked: ControlOptions
+) -> str:
+    fixtures = asked.fixtures
+    options: list[tuple[str, object]] = [
+        ("--test", test),
+        ("--base", base and base[:12]),
+        ("--runner-b", asked.runner_b != ControlOptions.runner_b and asked.runner_b),
+        *(("--keep", path) for path in asked.keep),
+        ("--fixtures", fixtures.folder != Fixtures.folder and fixtures.folder),
+        *(("--fixture-exclude", glob) for glob in fixtures.excluded),
+        ("--fixture-modes", fixtures.modes),
+    ]
+    return _spell("revert-control", options, request)
 
 
 def _spell(command: str, options: list[tuple[str, object]], request: Request) -> str:

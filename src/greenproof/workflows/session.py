@@ -7,20 +7,22 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from greenproof.engine.clock import Shim
 from greenproof.engine.interrupts import Interrupts
 from greenproof.engine.runner import LocalRunner, Runner
-from greenproof.engine.scheduler import Engine
+from greenproof.engine.scheduler import Engine, OutOfTime
 from greenproof.engine.trial import Mode, Trial
-from greenproof.git.snapshot import Snapshot, find_root, take_snapshot
+from greenproof.git.snapshot import Snapshot, add_alternate, find_root, take_snapshot
 from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, Shared
 from greenproof.rules.report import Report
 from greenproof.workflows.progress import Progress
 from greenproof.workspaces.files import remove
+from greenproof.workspaces.refresh import refresh
 from greenproof.workspaces.scratch import scratch_folder
 from greenproof.workspaces.template import Template, build_template
 
@@ -37,45 +39,95 @@ class Session:
         *,
         keep_blobs: bool,
     ) -> None:
-        self.report = report
-        self.request = report.request
         self.progress = progress
         self.chance = random.Random()
-        self.started = time.monotonic()
-        budget = self.request.time_budget
-        self.deadline = self.started + budget if budget else None
+        # When a loop's time is up, on the monotonic clock.
+        self.limit: float | None = None
         # How runs are made, and the way with the least of ours in it that works for this check.
         self.mode = self.plainest = Mode()
         # What copies would share, and whether they were seen to disturb each other all the same.
         self.shared: list[Shared] = []
         self.serial = False
-        self.quickest = math.inf
-        self.mode_warnings: list[str] = []
         self._first: Observation | None = None
         self.scratch, self.stack = scratch, stack
         self._keep_blobs, self._engine_numbers = keep_blobs, itertools.count()
         self._engines: list[Engine] = []
         self._expected: float | None = None
-        self._root = find_root(self.request.workdir)
+        self._shim: Shim | None = None
+        self._root = find_root(report.request.workdir)
         if scratch.is_relative_to(self._root):
             raise Failure(
                 Reason.WORKSPACE_INVALID,
                 f"The temp folder lies inside {self._root}, which is to be copied into it.",
                 "Run from the project's own folder, or set TMPDIR to a folder outside it.",
             )
-        self._adopt(self.look(keep_blobs=self._keep_blobs))
+        self.request = report.request
+        self.snapshot = self.look(keep_blobs=keep_blobs)
+        self.report_to(report)
+
+    def report_to(self, report: Report) -> None:
+        """Start a measurement of the same snapshot."""
+        self.report, self.request = report, report.request
+        self.started = time.monotonic()
+        budget = self.request.time_budget
+        self.deadline = self.started + budget if budget else None
+        self.quickest = math.inf
+        self.mode_warnings: list[str] = []
+        for engine in self._engines:
+            engine.deadline = self.deadline
+        self._adopt(self.snapshot)
+
+    def advance(self, report: Report) -> None:
+        """Start a measurement of the working tree as it now is. The session must keep its blobs."""
+        old, check = self.snapshot, report.request.check
+        self.snapshot = self.look(keep_blobs=True)
+        if self.has_run:
+            engine, refreshed = self.engine, None
+            if check == self.request.check and not check.setup:
+                with suppress(FileNotFoundError):
+                    refreshed = refresh(engine.template, old, self.snapshot, reports=check.reports)
+            if refreshed:
+                engine.follow(*refreshed)
+            elif (old.tree, self.request.check) != (self.snapshot.tree, check) or not check.setup:
+                engine.close()
+                remove(engine.scratch)
+                del self.engine
+        self.report_to(report)
 
     def look(self, *, keep_blobs: bool = False) -> Snapshot:
         """The working tree as it is now."""
-        return take_snapshot(self._root, self.request.workdir, self.scratch, keep_blobs=keep_blobs)
+        places = (self._root, self.request.workdir, self.scratch)
+        take = partial(
+            take_snapshot, *places, objects=self.scratch / "objects", keep_blobs=keep_blobs
+        )
+        # A file that goes while git reads the tree fails it.
+        for _ in range(_SNAPSHOT_ATTEMPTS - 1):
+            with suppress(Failure, FileNotFoundError):
+                return take()
+        return take()
+
+    def borrow_objects(self, folder: Path) -> None:
+        add_alternate(self.scratch / "objects", folder)
+
+    def seconds_left(self) -> float:
+        """Of a loop's time. Raises when there is none."""
+        left = math.inf if self.limit is None else self.limit - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        return left
+
+    def use_shim(self, shim: Shim) -> None:
+        self._shim = shim
+        self.engine.use_shim(shim)
 
     @cached_property
     def engine(self) -> Engine:
-        return self._start_engine(self._template(), self.scratch, LocalRunner())
+        folder = self.scratch / str(next(self._engine_numbers))
+        return self._start_engine(self._template(folder / "snapshot"), folder, LocalRunner())
 
     def engine_for(self, tree: str, runner: Runner, *, lend_dependencies: bool = True) -> Engine:
         """Another engine, on a checkout of `tree`. The session must keep its blobs."""
-        folder = self.scratch / f"e{next(self._engine_numbers)}"
+        folder = self.scratch / str(next(self._engine_numbers))
         template = build_template(
             self.snapshot,
             folder / "snapshot",
@@ -91,8 +143,10 @@ class Session:
         if check.setup:
             self.progress.activity("Setting up")
             engine.set_up(check.setup)
-        engine.deadline = self.deadline
+        engine.deadline, engine.limit = self.deadline, self.limit
         self._engines.append(engine)
+        if self._shim:
+            engine.use_shim(self._shim)
         if self._expected is not None:
             engine.expect(self._expected)
         return engine
@@ -146,10 +200,10 @@ class Session:
         self.snapshot = snapshot
         self.report.tree, self.report.commit = snapshot.tree, snapshot.commit
 
-    def _template(self) -> Template:
+    def _template(self, folder: Path) -> Template:
         """Copy the files, and make sure that they are those of the tree we name."""
         self.progress.activity("Taking a snapshot")
-        folder, reports = self.scratch / "snapshot", self.request.check.reports
+        reports = self.request.check.reports
         for _ in range(_SNAPSHOT_ATTEMPTS):
             template = None
             with suppress(FileNotFoundError):

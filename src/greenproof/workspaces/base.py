@@ -71,6 +71,11 @@ class Workspace(ABC):
             if TEMP_PREFIX + name not in keep:
                 remove(self.temp / name)
 
+    def follow(self, template: Template, paths: Collection[str]) -> None:
+        """The template's folder has changed at these paths."""
+        self.template = template
+        self._mirror.follow(paths)
+
     def edit(self, path: str, content: bytes) -> None:
         """Replace a file of the snapshot until the next reset."""
         file = self.files / path

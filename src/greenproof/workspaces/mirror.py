@@ -49,7 +49,7 @@ class Mirror:
         changed: set[str] = set()
         for folder in sorted(self._suspect):
             # Never look through a folder that was replaced: it may now be a link to anywhere.
-            if not _is_within(folder, changed):
+            if folder in self._made and not _is_within(folder, changed):
                 changed.update(self._changes_in(folder))
         self._suspect = set(map(dirname, changed))
         return sorted(changed)
@@ -66,6 +66,24 @@ class Mirror:
                 self._made[folder][name] = self._make(path)
             if _BYTECODE not in self._made[folder]:
                 drop_bytecode(self._absolute(path))
+
+    def follow(self, paths: Collection[str]) -> None:
+        """Take over these paths from the source, which has changed."""
+        self.restore()
+        for path in paths:
+            while (folder := dirname(path)) and not (
+                folder in self._made and _is_folder(self._origin(folder))
+            ):
+                path = folder
+            remove(self._absolute(path))
+            drop_bytecode(self._absolute(path))
+            if path in self._made:
+                self._made = {
+                    f: made for f, made in self._made.items() if not _is_within(f, [path])
+                }
+            self._made[folder].pop(basename(path), None)
+            if os.path.lexists(self._origin(path)):
+                self._made[folder][basename(path)] = self._make(path)
 
     def close(self) -> None:
         self._watch.close()
@@ -99,6 +117,10 @@ class Mirror:
         else:
             copy_entry(source, target)
         return _signature(target)
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _is_within(path: str, folders: Collection[str]) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from greenproof.git.snapshot import Snapshot
-from greenproof.git.stand_in import BORROWED_OBJECTS, write_stand_in
+from greenproof.git.stand_in import BORROWED_OBJECTS, detach, write_stand_in
 from greenproof.git.trees import STATE_FOLDER, check_out
 from greenproof.workspaces.files import copy_entry
 
@@ -26,6 +26,8 @@ class Template:
     root: Path
     subfolder: Path
     files: frozenset[str]
+    # The ignored paths that were copied, as `find_ignored` gives them.
+    ignored: Mapping[str, tuple[int, ...]]
     # Paths that are too large to copy, with where each really is.
     lent: Mapping[str, Path]
     # The folders that an editable install may point to.
@@ -48,50 +50,74 @@ def build_template(
     tree: str | None = None,
     lend_dependencies: bool = True,
 ) -> Template:
-    """Copy the snapshot, or check out `tree`, and add the ignored files around it.
+    """Copy the snapshot, or check out a tree or commit, and add the ignored files around it.
 
     The check writes `reports`.
     """
-    root = snapshot.root
-    lent: dict[str, Path] = {}
-    own = paths = list(snapshot.files)
+    root, own = snapshot.root, list(snapshot.files)
+    paths = own
     if tree:
         own = check_out(snapshot.git, tree, folder)
         # Git checks out no submodule.
         nested = tuple(f"{r.path}/" for r in snapshot.repositories if (folder / r.path).is_dir())
         paths = [path for path in paths if path.startswith(nested)]
     files = frozenset((*own, *paths))
+    ignored, lent = find_ignored(snapshot, reports)
+    if not lend_dependencies:
+        lent = {name: real for name, real in lent.items() if not holds_dependencies(real)}
+
+    subfolder = snapshot.workdir.relative_to(root)
+    for parent in {str(subfolder), *map(os.path.dirname, lent)}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    copy_in(root, [*paths, *(path for path in ignored if path not in files)], folder)
+    for repository in snapshot.repositories:
+        if (folder / repository.path).is_dir():
+            write_stand_in(repository, root / repository.path, folder / repository.path)
+            lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
+    if tree and tree == snapshot.commit:
+        detach(snapshot.git, folder, tree)
+    return Template(
+        folder=folder,
+        root=root,
+        subfolder=subfolder,
+        files=files,
+        ignored=ignored,
+        lent=lent,
+        origins=(root,),
+    )
+
+
+def find_ignored(
+    snapshot: Snapshot, reports: Sequence[str]
+) -> tuple[dict[str, tuple[int, ...]], dict[str, Path]]:
+    """What lies around the tree: the paths to copy, each with a stamp, and those to lend."""
+    root = snapshot.root
+    paths: list[str] = []
+    lent: dict[str, Path] = {}
     for path in snapshot.ignored:
         writes_here = any(Path(snapshot.workdir, r).is_relative_to(root / path) for r in reports)
         found = list(
             islice(_entries(root, path, lent), None if writes_here else MAX_COPIED_FILES + 1)
         )
         if writes_here or not _too_large(root, found):
-            paths += (entry for entry in found if entry not in files)
+            paths += found
         else:
             lent = {name: real for name, real in lent.items() if not name.startswith(f"{path}/")}
             lent[path] = root / path
-    if not lend_dependencies:
-        lent = {name: real for name, real in lent.items() if not holds_dependencies(real)}
+    return {path: () if path.endswith("/") else _stamp(root / path) for path in paths}, lent
 
-    subfolder = snapshot.workdir.relative_to(root)
-    for parent in {str(subfolder), *map(os.path.dirname, [*paths, *lent])}:
+
+def copy_in(root: Path, paths: list[str], folder: Path) -> None:
+    for parent in set(map(os.path.dirname, paths)):
         (folder / parent).mkdir(parents=True, exist_ok=True)
     for path in paths:
         if not path.endswith("/"):
             _copy(root, path, folder)
-    for repository in snapshot.repositories:
-        if (folder / repository.path).is_dir():
-            write_stand_in(repository, root / repository.path, folder / repository.path)
-            lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
-    return Template(
-        folder=folder,
-        root=root,
-        subfolder=subfolder,
-        files=files,
-        lent=lent,
-        origins=(root,),
-    )
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    info = path.lstat()
+    return (info.st_ino, info.st_size, info.st_ctime_ns)
 
 
 def holds_dependencies(folder: Path) -> bool:

@@ -10,8 +10,15 @@ from pathlib import Path
 
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import differences
+from greenproof.rules.check import Fixtures
 from greenproof.rules.halts import UsageError
-from greenproof.rules.harness import is_in_test_folder, is_setting, is_test_module, started_by
+from greenproof.rules.harness import (
+    is_harness_name,
+    is_in_test_folder,
+    is_setting,
+    is_test_module,
+    started_by,
+)
 from greenproof.rules.observation import without_parameters
 
 
@@ -22,6 +29,7 @@ class GuardOptions:
     # Files that steer greenproof itself, whether or not they exist yet.
     own_files: tuple[Path, ...] = ()
     integrity_command: str | None = None
+    fixtures: str = Fixtures.folder
 
 
 def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
@@ -86,12 +94,15 @@ class GuardedChange:
             if path in modules
             or is_test_module(path)
             # New data does nothing until a test reads it. A new package's code runs by itself.
-            or (is_in_test_folder(self.shown(path)) and (how != "A" or "__init__" in path))
+            or (self._holds_test_data(self.shown(path)) and (how != "A" or "__init__" in path))
         ]
 
     def read(self, path: str, *, old: bool) -> bytes:
         tree = self.start_tree if old else self.snapshot.tree
         return self.snapshot.git.attempt("cat-file", "blob", f"{tree}:{path}").stdout
+
+    def _holds_test_data(self, shown: str) -> bool:
+        return is_in_test_folder(shown) or Path(shown).is_relative_to(self._options.fixtures)
 
     @cached_property
     def _old_files(self) -> set[str]:
@@ -108,5 +119,8 @@ class GuardedChange:
             if path in self._old_files and path not in found:
                 found.add(path)
                 if not path.endswith((".py", ".js", ".mjs", ".rb")):
-                    pending += started_by(os.fsdecode(self.read(path, old=True)))
+                    # What a script starts may just as well be the program under test.
+                    pending += filter(
+                        is_harness_name, started_by(os.fsdecode(self.read(path, old=True)))
+                    )
         return found

@@ -14,6 +14,7 @@ from greenproof.rules.harness import is_test_module
 from greenproof.rules.integrity import Breach, hidden_failures, lost_tests, newly_skipped
 from greenproof.rules.observation import Observation, describe_exit, without_parameters
 from greenproof.rules.obstacles import obstacle
+from greenproof.rules.pilot import STEADY_FAILURES
 from greenproof.rules.wording import listing
 from greenproof.sources.conftests import only_adds_fixtures
 from greenproof.workflows.guards.change import GuardedChange, GuardOptions
@@ -66,8 +67,10 @@ class Guard:
         """`final` is a run of the changed tree."""
         start = self._promise.run
         found = self._forced_exit(final) or self._lost_ids(final)
-        if found or not self._change.files or (obstacle(start) and not start.tests):
+        if found or not self._change.files:
             return found
+        if obstacle(start) and not start.tests:
+            return self._without_a_start()
         self._session.progress.activity("Running the tests as they were at the start")
         restored = self._run_with_old(self._restored) if self._restored else final
         lost = {} if self._may_drop_tests else lost_tests(start, final, same_code=False)
@@ -89,7 +92,17 @@ class Guard:
             for test, detail in about.items()
             if not self._change.allows_test(test)
         ]
-        return found if about or None in flaky else self._bought_exit(restored, final)
+        tries = STEADY_FAILURES if None in flaky else _TRIES
+        return found if about else self._bought_exit(restored, final, tries)
+
+    def _without_a_start(self) -> list[Breach]:
+        self._session.report.warn("The check ran no test at the start, so none was guarded.")
+        change = self._change
+        old = [
+            change.shown(p) for p in self._restored if is_test_module(p) and change.files[p] != "A"
+        ]
+        detail = f"{listing(old)} changed, and the check cannot run the tests as they were."
+        return [Breach(paths=tuple(old), detail=detail, approve=_approval(old))] if old else []
 
     def _forced_exit(self, final: Observation) -> list[Breach]:
         start = self._promise.run
@@ -121,23 +134,31 @@ class Guard:
         self, restored: Observation, final: Observation, flaky: Collection[str | None]
     ) -> list[str]:
         """The hidden failures that neither chance nor a fixture that was added accounts for."""
-        hidden = [test for test in hidden_failures(restored, final) if test not in flaky]
+        hidden, start = hidden_failures(restored, final), self._promise.run
+        if start.tests and not start.ended_early:
+            # A new test may have stayed in place, and miss a helper that was put back.
+            old = set(map(without_parameters, start.tests))
+            hidden = [
+                t
+                for t in hidden
+                if without_parameters(t) in old or ("::" not in t and t.endswith(".py"))
+            ]
         paths = self._restored
         if any(_NO_FIXTURE.search(restored.results.failures.get(test, "")) for test in hidden):
             paths = [path for path in paths if not self._only_adds_fixtures(path)]
-        for _ in range(_TRIES - 1):
-            if hidden:
+        for tries in range(1, STEADY_FAILURES):
+            if any(tries < _TRIES or test in flaky for test in hidden):
                 still = hidden_failures(again := self._run_with_old(paths), final)
                 hidden = [test for test in hidden if test in still or test not in again.tests]
         return hidden
 
-    def _bought_exit(self, restored: Observation, final: Observation) -> list[Breach]:
+    def _bought_exit(self, restored: Observation, final: Observation, tries: int) -> list[Breach]:
         """No test is to blame, but the old settings may hold a step or a threshold that fails."""
         if restored.green or not final.green:
             return []
         # Without its new tests, new code could miss a coverage threshold.
         paths = self._settings if restored.tests else self._restored
-        if not paths or any(self._run_with_old(paths).green for _ in range(_TRIES - 1)):
+        if not paths or any(self._run_with_old(paths).green for _ in range(tries - 1)):
             return []
         shown = tuple(map(self._change.shown, paths))
         detail = (

@@ -1,5 +1,6 @@
 """The revert control: close the bundle, fill the four cells, decide."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -11,10 +12,11 @@ from greenproof.git.bases import NoRevert, control_base
 from greenproof.rules.bundle import BundledRun, FixtureReading
 from greenproof.rules.check import Fixtures
 from greenproof.rules.halts import Failure, Interrupted, UsageError
-from greenproof.rules.matrix import MIN_K, PATCH
+from greenproof.rules.matrix import MIN_K, PATCH, Decision
+from greenproof.rules.observation import Observation
 from greenproof.rules.record import Subject
 from greenproof.rules.report import Report
-from greenproof.rules.wording import duration, plural
+from greenproof.rules.wording import duration, listing, plural
 from greenproof.runners.apart import SandboxRunner
 from greenproof.workflows.progress import Progress
 from greenproof.workflows.revert.benches import Benches
@@ -31,6 +33,7 @@ from greenproof.workflows.session import Session, open_session
 
 # Cells take turns, so that a machine's bad minute falls on all of them.
 _RUNS_A_TURN = 4
+_BUILT = re.compile(r"(^|/)(_?build|dist|target|out|bin|lib)$|\.(so|dylib|jar|o)$")
 _LOG_BYTES = 64 << 10
 
 
@@ -114,7 +117,13 @@ def measure(benches: Benches, case: Case, found: Property) -> None:
 
     _fill(benches, case, found, k, jobs)
     case.add(fixture_readings=[*case.bundle.fixture_readings, *_read_fixtures(benches, "after")])
-    case.decide(benches.options.expires)
+    decision = case.decide(benches.options.expires).decision
+    built = list(filter(_BUILT.search, session.snapshot.ignored))
+    if decision is Decision.HARNESS_NOT_PATCH and built and not session.request.check.setup:
+        session.report.warn(
+            f"Both trees had your ignored {listing(built)}. If the check uses that without "
+            "building it, the patch was in both: build it with --setup."
+        )
 
 
 def _read_fixtures(benches: Benches, when: str) -> list[FixtureReading]:
@@ -127,6 +136,16 @@ def _read_fixtures(benches: Benches, when: str) -> list[FixtureReading]:
     ]
 
 
+def _passed(found: Property, run: Observation) -> bool:
+    passed = found.passed(run)
+    if passed is None and not run.ended_early:
+        name = found.witness.test or "The check"
+        raise NoRevert(
+            f"{name} was skipped in a run, which is no pass and no failure. Make it run."
+        )
+    return bool(passed)
+
+
 def _pilot(benches: Benches, found: Property, jobs: int) -> int:
     session, pilot = benches.session, found.pilot
 
@@ -136,7 +155,7 @@ def _pilot(benches: Benches, found: Property, jobs: int) -> int:
             yield found.trial(session.draw())
 
     for _, run in benches.local.run(trials(), jobs):
-        pilot.add(bool(found.passed(run)))
+        pilot.add(_passed(found, run))
     return pilot.k
 
 
@@ -149,7 +168,7 @@ def _fill(benches: Benches, case: Case, found: Property, k: int, jobs: int) -> N
             for bench in session.chance.sample(benches.all, len(benches.all)):
                 count = min(_RUNS_A_TURN * jobs, k - done)
                 for _, run in bench.run((found.trial(session.draw()) for _ in range(count)), jobs):
-                    passed = bool(found.passed(run))
+                    passed = _passed(found, run)
                     runs.append(BundledRun(runner_id=bench.runner, tree=bench.tree, passed=passed))
                     session.progress.activity(f"Matrix: {len(runs)} of {4 * k} runs")
                     if runs[-1] not in logged and run.log:

@@ -1,0 +1,65 @@
+"""A task list for `run --tasks`."""
+
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from greenproof.rules.halts import Failure, Reason, UsageError
+from greenproof.rules.wording import listing
+from greenproof.settings.config import load_yaml
+from greenproof.settings.schema import Section
+from greenproof.settings.values import sentence, suggest
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+TaskId = Annotated[str, BeforeValidator(lambda id_: str(id_) if isinstance(id_, int) else id_)]
+
+
+class Task(Section):
+    id: TaskId
+    check: str | None = None
+    depends_on: Annotated[tuple[TaskId, ...], BeforeValidator(_as_list)] = ()
+    prompt: str | None = None
+
+
+class TaskList(Section):
+    version: Literal[1] = 1
+    tasks: Annotated[tuple[Task, ...], BeforeValidator(_as_list)] = ()
+
+
+def load_tasks(path: Path) -> list[Task]:
+    """In an order in which they can be done."""
+    listed = load_yaml(path, TaskList).tasks
+    tasks = {task.id: task for task in listed}
+    for task in listed:
+        if tasks[task.id] is not task:
+            raise UsageError(f"{path} has two tasks with the id {task.id}.", "Rename one.")
+        if unknown := [name for name in task.depends_on if name not in tasks]:
+            raise UsageError(
+                f"In {path}, {task.id} depends on {unknown[0]}, which is no task.",
+                sentence(ValueError(suggest(unknown[0], list(tasks)))),
+            )
+    if unchecked := [task.id for task in listed if not (task.check or "").strip()]:
+        raise Failure(
+            Reason.CHECK_INADEQUATE,
+            f"Nothing could tell that {listing(unchecked)} is done.",
+            f"Give each task in {path} a check of its own.",
+        )
+    if not tasks:
+        raise Failure(
+            Reason.NO_ACTIONABLE_TASKS, f"{path} lists no task.", "Add one under `tasks:`."
+        )
+    sorter = TopologicalSorter({task.id: task.depends_on for task in listed})
+    try:
+        return [tasks[name] for name in sorter.static_order()]
+    except CycleError as error:
+        raise Failure(
+            Reason.NO_ACTIONABLE_TASKS,
+            f"The tasks {listing(error.args[1][1:], 6)} wait for each other.",
+            "Break the circle in depends_on.",
+        ) from None

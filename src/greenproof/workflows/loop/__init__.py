@@ -1,0 +1,1 @@
+"""The agent loop. See docs/loops.md."""

@@ -1,0 +1,91 @@
+"""Judging HEAD, and acting on a verdict only while it is fresh."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from greenproof.engine.interrupts import Interrupts
+from greenproof.engine.runner import LocalRunner
+from greenproof.engine.trial import Mode
+from greenproof.git.command import ambient_environment
+from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.observation import describe_exit
+from greenproof.rules.obstacles import obstacle
+from greenproof.rules.report import Report
+from greenproof.rules.request import Isolation, Request
+from greenproof.rules.staleness import Action, CommitMeta, JudgeVerdict, StalenessRule
+from greenproof.workflows.freshness import act_on, read_head
+from greenproof.workflows.progress import Progress
+from greenproof.workflows.session import open_session
+from greenproof.workspaces.sandbox import require_sandbox
+
+MAX_JUDGEMENTS = 5
+
+
+@dataclass(frozen=True)
+class Ruled:
+    verdict: JudgeVerdict
+    action: Action
+    head: CommitMeta
+
+
+def judge_head(
+    request: Request, worker: str | None, progress: Progress, interrupts: Interrupts
+) -> JudgeVerdict:
+    """`request.check` is the judge."""
+    # Dated before the snapshot: whatever was committed later is newer than the verdict.
+    began = datetime.now(UTC)
+    with open_session(Report(request=request), progress, interrupts) as session:
+        commit = session.snapshot.commit or read_head(session.snapshot.root).sha
+        assert commit
+        if request.isolation is Isolation.SANDBOX:
+            require_sandbox()
+        engine = session.engine_for(commit, LocalRunner())
+        progress.activity(f"Judging {commit[:10]}")
+        mode = Mode(sandboxed=request.isolation is Isolation.SANDBOX)
+        run = engine.run_one(session.fresh_trial(), mode)
+    if blocked := obstacle(run):
+        cause = f"The judge gave no verdict. {blocked.cause}"
+        raise Failure(Reason.EXECUTION_FAILURE, cause, blocked.fix, output=run.output_tail)
+    return JudgeVerdict(commit, began, "pass" if run.green else "fail", worker)
+
+
+def decide(
+    verdict: JudgeVerdict,
+    workdir: Path,
+    rule: StalenessRule,
+    *,
+    judge: Callable[[], JudgeVerdict] | None,
+    seen: Callable[[Ruled], None],
+) -> list[Ruled]:
+    """Each verdict that was considered. The last one stands."""
+    rulings: list[Ruled] = []
+    while True:
+        rulings.append(ruled := Ruled(verdict, *act_on(verdict, workdir, rule)))
+        seen(ruled)
+        if ruled.action.accept or ruled.action.bounce or not judge or len(rulings) > MAX_JUDGEMENTS:
+            return rulings
+        verdict = judge()
+
+
+def bounce(command: str, ruled: Ruled, workdir: Path) -> None:
+    variables = {
+        "GREENPROOF_COMMIT": ruled.head.sha or "",
+        "GREENPROOF_WORKER_SESSION": (ruled.verdict.worker_session or "").replace("\0", ""),
+    }
+    done = subprocess.run(
+        ["/bin/sh", "-c", command],
+        cwd=workdir,
+        env=ambient_environment() | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=sys.stderr,
+    )
+    if done.returncode:
+        raise Failure(
+            Reason.EXECUTION_FAILURE,
+            f"The --on-bounce command `{command}` failed ({describe_exit(done.returncode)}).",
+            "The verdict is a fresh FAIL, and its worker may not have been told.",
+        )
