@@ -1,5 +1,7 @@
+import itertools
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("support", "environments")
 
 from environments import cached_environment  # noqa: E402
+from preloading import Preloaded  # noqa: E402
 from support import Project, require, require_program  # noqa: E402
 
 from greenproof.engine.clock import find_faketime  # noqa: E402
@@ -58,6 +61,19 @@ def oldest_environment():
 def project(tmp_path, plain_environment):
     """An empty folder, which the first `commit` makes a repository."""
     return Project(tmp_path.resolve(), plain_environment)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """Two take turns, so that a call has another hash seed than the one whose evidence it reads."""
+    with closing(Preloaded()) as one, closing(Preloaded()) as other:
+        yield itertools.cycle((one, other))
+
+
+@pytest.fixture
+def preloaded(project, servers):
+    """Spare `project.greenproof`, and the helpers built on it, the imports. One call at a time."""
+    project.servers = servers
 
 
 @pytest.fixture

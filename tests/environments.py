@@ -11,11 +11,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PINS = ROOT / "requirements-dev.txt"
 _CACHE = ROOT / ".venv" / "project-environments"
+# Looking for garbage while importing and at exit is a tenth of a short run of pytest.
+_LESS_COLLECTING = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
 
 
 def cached_environment(name, *requirements, pinned=True):
     """A venv that holds only `requirements`, built once for all workers and later sessions."""
-    recipe = repr((sys.version, str(ROOT), requirements, PINS.read_text()))
+    recipe = repr((sys.version, str(ROOT), requirements, PINS.read_text(), _LESS_COLLECTING))
     folder = _CACHE / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
     _CACHE.mkdir(parents=True, exist_ok=True)
     with (_CACHE / f"{name}.lock").open("w") as lock:
@@ -23,6 +25,7 @@ def cached_environment(name, *requirements, pinned=True):
         if not (folder / "ready").exists():
             venv.create(folder, clear=True, symlinks=True)
             pip_install(folder, *requirements, *(["--constraint", PINS] if pinned else []))
+            (site_packages(folder) / "less-collecting.pth").write_text(_LESS_COLLECTING)
             (folder / "ready").touch()
     return folder
 

@@ -14,6 +14,7 @@ from functools import cached_property
 
 import psutil
 import pytest
+from preloading import Preloaded
 
 PASSING_TEST = "def test_ok():\n    assert True\n"
 # No test should come near this. It turns a hang into a failure.
@@ -102,6 +103,8 @@ class Project:
         for folder in (self.root, self.outside, self.temp, base / "home"):
             folder.mkdir(parents=True, exist_ok=True)
         self.program = [sys.executable, "-m", "greenproof"]
+        # Servers to fork greenproof from. The `preloaded` fixture sets them.
+        self.servers = None
         # Nothing else is inherited: the developer's variables must not decide a test.
         self.env = {
             "HOME": str(base / "home"),
@@ -175,8 +178,11 @@ class Project:
         own += ["--json"] if as_json else []
         return self.greenproof(command, *own, *flags, **options)
 
-    def greenproof(self, *args, **options):
-        return self.execute([*self.program, *args], **options)
+    def greenproof(self, *args, env=None, cwd=None, **options):
+        argv, env, cwd = [*self.program, *args], self.env | (env or {}), cwd or self.root
+        if self.servers and not options and Preloaded.can_run(self.program, env):
+            return Result(*next(self.servers).run(argv, env=env, cwd=cwd, timeout=PATIENCE))
+        return self.execute(argv, env=env, cwd=cwd, **options)
 
     def execute(self, argv, **options):
         with self.started(argv, **options) as process:

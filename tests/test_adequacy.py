@@ -2,6 +2,8 @@ import pytest
 from environments import cached_environment, layered_environment, site_packages
 from support import require_program
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 INADEQUATE = (15, "check_inadequate")
 SHOP = "def total(price, count):\n    return price * count\n"
 TEST = "import shop\n\ndef test_total():\n    assert shop.total(3, 4) == 12\n"

@@ -4,6 +4,8 @@ import pytest
 from environments import layered_environment
 from support import PASSING_TEST, require_program
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 
 def assert_cannot_run(result, words):
     assert result.ending == (40, "execution_failure"), result

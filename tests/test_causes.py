@@ -6,6 +6,8 @@ import time
 import pytest
 from support import require
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 FLAKY, NOT_HERMETIC = (14, "check_flaky"), (14, "check_not_hermetic")
 SEEDS = ("random_seed", "hash_seed")
 

@@ -8,6 +8,8 @@ from support import require_program
 
 from greenproof.engine.clock import find_faketime
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 EXPIRY = int(time.time()) + 300 * 86400
 
 

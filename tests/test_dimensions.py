@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 NEEDS_NO_ZONE = 'test -z "$TZ"'
 ONLY_SEEDS = """
     check:

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 SIDE_EFFECT = "mkdir lock"
 
 

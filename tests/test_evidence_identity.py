@@ -6,6 +6,8 @@ import pytest
 from environments import layered_environment, site_packages
 from support import PASSING_TEST
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 
 def reused(project, *flags, check="true", **options):
     result = project.count(1, *flags, check=check, **options)

@@ -3,6 +3,8 @@
 import pytest
 from support import finish, wait_until
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 ALONE = ("--isolation", "copy", "--jobs", 1)
 FLAKY = (14, "check_flaky")
 

@@ -9,6 +9,8 @@ import pytest
 from greenproof.store.database import FILE_NAME, SCHEMA_VERSION
 from greenproof.store.evidence import KEPT_SECONDS, MAX_CLEAN_SUBJECTS, MAX_LOGS, Evidence
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 UNUSABLE = (30, "workspace_invalid")
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from scipy.stats import beta
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 COPY = ("--isolation", "copy")
 ALONE = (*COPY, "--jobs", 1)
 

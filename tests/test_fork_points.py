@@ -3,7 +3,7 @@
 import pytest
 from support import PASSING_TEST
 
-pytestmark = pytest.mark.usefixtures("few_process_starts")
+pytestmark = pytest.mark.usefixtures("preloaded", "few_process_starts")
 
 # A test module's first lines, and the reason that they must bring.
 HAZARDS = {

@@ -6,6 +6,8 @@ from support import PASSING_TEST, require, require_program
 
 from greenproof.engine.strace import strace_problem
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 NOT_HERMETIC = (14, "check_not_hermetic")
 
 

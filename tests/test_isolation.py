@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 
 def test_the_sandbox_holds_no_credentials(project, sandbox):
     home = Path(project.env["HOME"])

@@ -12,6 +12,8 @@ from greenproof.frameworks.base import Site
 from greenproof.frameworks.junit import JUnit, read_report
 from greenproof.rules.observation import Results
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 SAMPLE = (Path(__file__).parent / "samples/junit.xml").read_text(encoding="utf-8")
 OUTCOMES = {
     "Basket::adds café": "passed",

@@ -6,6 +6,8 @@ tried only for as long as they are cheap.
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 FLAKY = (14, "check_flaky")
 POLLUTED = """
     STATE = []

@@ -3,6 +3,8 @@
 import pytest
 from support import PASSING_TEST, require_program
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 FLAKY_BEHIND_A_RED = """
     import counter
 

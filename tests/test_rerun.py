@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 PASSED, FAILED, NOT_RUN = (0, None), (1, "check_failed"), (40, "execution_failure")
 SUITE = """
     STATE = []

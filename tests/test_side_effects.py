@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 SPOILER = "test ! -e out/lock; status=$?; touch harmless out/lock out/other; exit $status"
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from greenproof import __version__
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 
 @pytest.mark.parametrize(
     ("flags", "runs"),

@@ -4,6 +4,8 @@ import pytest
 from scipy.stats import beta
 from support import PASSING_TEST
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 FLAKY = (14, "check_flaky")
 
 

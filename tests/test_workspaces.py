@@ -4,6 +4,8 @@ import pytest
 from environments import cached_environment, layered_environment, pip_install, site_packages
 from support import PASSING_TEST, Project, require_program
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 
 def assert_holds(project, isolation, check, *flags, **options):
     """`check` passes in every run, and the user's files are as they were."""
