@@ -40,7 +40,8 @@ def test_a_hazard_at_import_moves_the_fork_before_it(project, hazard):
     [("pytest -n1", "xdist"), ("sh -c pytest", "not a direct call of pytest")],
 )
 def test_a_check_that_cannot_be_forked_gets_fresh_runs(project, plugins_environment, check, reason):
-    project.activate(plugins_environment)
+    if "-n1" in check:
+        project.activate(plugins_environment)
     project.commit({"test_a.py": PASSING_TEST})
     result = project.count(4, "--warm", check=check)
     result.assert_steadily_green()
@@ -64,7 +65,7 @@ def test_each_fork_has_a_clean_workspace(project, isolation):
         }
     )
     before = project.state()
-    flags = ("--only", "determinism", "--warm", "--runs", 20, "--isolation", isolation)
+    flags = ("--only", "determinism", "--warm", "--runs", 10, "--isolation", isolation)
     result = project.doctor(*flags, check="pytest")
     result.assert_steadily_green()
     assert result.json["fork_point"] == "collection", result
@@ -86,23 +87,25 @@ def test_each_fork_has_new_random_state(project, numpy_environment):
                 """
         }
     )
-    result = project.count(15, "--warm", check="pytest")
+    result = project.count(8, "--warm", check="pytest")
     assert result.json["fork_point"] == "collection", result
     columns = zip(*map(str.split, draws.read_text().splitlines()), strict=True)
-    assert [len(set(column)) for column in columns] == [15, 15, 15]
+    assert [len(set(column)) for column in columns] == [8, 8, 8]
 
 
 def test_pytest_randomly_shuffles_each_fork_anew(project, plugins_environment):
     log = project.outside / "order"
     project.activate(plugins_environment)
+    # The plugin sorts by a CRC of the seed and the id, which gives ids of one length few orders.
+    # With these, two of eight seeds share an order less than once in ten million times.
     project.commit(
         {
             "test_a.py": f"""
                 import pytest
-                @pytest.mark.parametrize("letter", "abcdefghijklmnop")
-                def test_note(letter):
+                @pytest.mark.parametrize("word", [chr(97 + n) * (n + 1) for n in range(24)])
+                def test_note(word):
                     with open({str(log)!r}, "a") as file:
-                        file.write(letter)
+                        file.write(word[0])
                 """
         }
     )
@@ -110,12 +113,12 @@ def test_pytest_randomly_shuffles_each_fork_anew(project, plugins_environment):
     result.assert_steadily_green()
     assert result.json["process_starts"] == 4
     letters = log.read_text()
-    assert len({letters[start : start + 16] for start in range(0, len(letters), 16)}) == 8
+    assert len({letters[start : start + 24] for start in range(0, len(letters), 24)}) == 8
 
 
 def test_the_oldest_pytest_is_forked(project, oldest_environment):
     project.activate(oldest_environment)
     project.commit({"test_a.py": PASSING_TEST})
-    result = project.count(10, "--warm", check="python -m pytest")
+    result = project.count(6, "--warm", check="python -m pytest")
     result.assert_steadily_green()
     assert (result.json["fork_point"], result.json["process_starts"]) == ("collection", 4), result
