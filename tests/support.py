@@ -165,6 +165,12 @@ class Project:
         picked = [word for name in dimensions for word in ("--dimension", name)]
         return self.probe("--runs", runs, *picked, *flags, adversarial=True, **options)
 
+    def diagnose(self, *dimensions, runs=1, jobs=1, **options):
+        """`perturb` without the sandbox or other gates. For the determinism gate's dimensions."""
+        picked = [word for name in dimensions for word in ("--dimension", name)]
+        only = ("--only", "determinism", "--isolation", "copy", "--jobs", jobs)
+        return self.doctor(*only, "--runs", runs, *picked, adversarial=True, **options)
+
     def assert_reproduces(self, result):
         assert result.findings, result
         for command in {finding["reproduce"] for finding in result.findings}:

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.usefixtures("preloaded")
 
 FLAKY, NOT_HERMETIC = (14, "check_flaky"), (14, "check_not_hermetic")
 SEEDS = ("random_seed", "hash_seed")
+ALONE = ("--isolation", "copy", "--jobs", 1)
 
 # None of them leaves anything to luck or to timing, but for the seeds.
 SHELL_FAULTS = {
@@ -72,7 +73,7 @@ def test_several_faults_in_one_suite_each_get_their_own_name(project):
         }
     )
     tried = ("timezone", "locale", "clock", "rerun_in_process")
-    result = project.perturb(*tried, check="pytest", env={"TZ": "UTC"})
+    result = project.perturb(*tried, runs=1, flags=ALONE, check="pytest", env={"TZ": "UTC"})
     assert result.causes == {
         "test_locale": "locale",
         "test_clock": "clock",
@@ -104,14 +105,13 @@ def test_a_flake_from_urandom_is_unknown(project):
     project.commit({"check.py": "import os\nraise SystemExit(os.urandom(1)[0] < 16)"})
     flags = ("--only", "determinism", "--dimension", SEEDS[0], "--dimension", SEEDS[1])
     alone = ("--isolation", "copy", "--jobs", 1, "--max-flake-rate", "1%")
-    result = project.doctor(*flags, *alone, check="python check.py", adversarial=True)
+    result = project.doctor(*flags, *alone, check="python -S check.py", adversarial=True)
     assert (result.ending, result.causes, broken(result)) == (FLAKY, {"": "unknown"}, set()), result
 
 
 def test_a_flake_with_no_cause_gets_a_command_that_repeats_it(project):
     project.commit({"a": "1"})
-    flags = ("--isolation", "copy", "--jobs", 1)
-    result = project.perturb(*SEEDS, runs=12, flags=flags, check=project.fails_every(7))
+    result = project.perturb(*SEEDS, runs=12, flags=ALONE, check=project.fails_every(7))
     assert (result.ending, result.causes) == (FLAKY, {"": "unknown"}), result
     project.assert_reproduces(result)
 
@@ -130,11 +130,40 @@ def test_a_seed_that_happens_to_fail_in_another_timezone_is_not_blamed_on_it(pro
     project.assert_reproduces(result)
 
 
+def test_a_seeds_fault_does_not_hide_a_timezones(project):
+    bad = project.outside / "bad-seed"
+    # The seeds of the first run with a timezone fail without one too.
+    script = f"""
+        if test -n "$TZ" && mkdir {bad} 2>/dev/null; then touch {bad}/$GREENPROOF_SEED; fi
+        test ! -e {bad}/$GREENPROOF_SEED && test -z "$TZ"
+        """
+    project.commit({"check.sh": script})
+    result = project.perturb("timezone", *SEEDS, flags=ALONE, check="sh check.sh")
+    assert result.causes == {"": "timezone"}, result
+
+
+def test_a_seeds_fault_costs_no_experiment_on_the_timezone(project):
+    zoned, bad = project.outside / "zoned", project.outside / "bad"
+    # Every other new seed that comes with a timezone is bad from then on.
+    script = f"""
+        if test -n "$TZ"; then
+            echo >>{zoned}
+            test $(($(wc -l <{zoned}) % 2)) = 0 || touch {bad}-$GREENPROOF_SEED
+        fi
+        test ! -e {bad}-$GREENPROOF_SEED
+        """
+    project.commit({"check.sh": script})
+    result = project.perturb("timezone", *SEEDS, flags=ALONE, check="sh check.sh")
+    assert result.causes == {"": "random_seed"}, result
+    # Three zones, and the short pilot.
+    assert zoned.read_text().count("\n") == 3 + 4
+
+
 def test_xdist_is_tried_where_it_is_installed(project, plugins_environment):
     seen = project.outside / "seen"
     project.activate(plugins_environment)
     project.commit({"test_a.py": f"def test_a(worker_id): open(f'{seen}-{{worker_id[:2]}}', 'w')"})
-    result = project.perturb("parallelism", runs=1, check="pytest")
+    result = project.diagnose("parallelism", check="pytest")
     result.assert_steadily_green()
     assert "xdist" in result.json["dimension_details"]["parallelism"]
     assert (project.outside / "seen-gw").exists()
@@ -159,6 +188,6 @@ def test_a_sound_suite_with_hypothesis_stays_clean(project, hypothesis_environme
                 """
         }
     )
-    result = project.perturb("test_order", "rerun_in_process", runs=2, check="pytest")
+    result = project.diagnose("test_order", "rerun_in_process", check="pytest")
     result.assert_steadily_green()
     assert result.json["dimensions"]["rerun_in_process"] == "held"

@@ -39,6 +39,22 @@ def chance_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Caus
     return None
 
 
+def unperturbed_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Cause | None:
+    """Do the seeds of a perturbed run break it without the perturbation?"""
+    if not lab.session.request.dimensions & {Dimension.RANDOM_SEED, Dimension.HASH_SEED}:
+        return None
+    seeds = Conditions(seed=bad.seed, hash_seed=bad.hash_seed)
+    replay = lab.run(seeds)
+    if not goes_wrong(replay, subjects[0]):
+        return None
+    if bad.order is not None and (suite := lab.suite):
+        # Where the seed picks the order, an order's fault would pass for the seed's.
+        orders = (tuple(run.tests) for run in (replay, lab.session.first))
+        if suite.shuffles or any(order != suite.tests[: len(order)] for order in orders):
+            return None
+    return chance_cause(lab, seeds, subjects)
+
+
 def _other_seeds(lab: Lab, subject: Subject) -> list[Conditions]:
     """Those of a run in which it was fine, then some new ones."""
     tally, chance = lab.tally, lab.session.chance

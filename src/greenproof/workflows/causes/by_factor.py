@@ -9,6 +9,7 @@ from greenproof.rules.conditions import Conditions, Factor, carry_over, factors
 from greenproof.rules.instants import placebo
 from greenproof.rules.shrink import shrink
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.workflows.causes.by_chance import unperturbed_cause
 from greenproof.workflows.causes.by_order import order_cause
 from greenproof.workflows.causes.cause import Cause
 from greenproof.workflows.causes.lab import Lab, Subject, tries_for
@@ -26,7 +27,11 @@ def factor_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) -> Caus
     lead = subjects[0]
     if bad.twice:
         return _rerun_cause(lab, [test for test in subjects if test])
-    rate = _rate(lab, bad, lead)
+    hits = _hits(lab, bad, lead, _PILOT)
+    # An unsteady symptom needs long experiments, and a seed's fault takes few runs to tell.
+    if hits < _PILOT and (cause := unperturbed_cause(lab, bad, subjects)):
+        return cause
+    rate = _rate(lab, bad, lead, hits)
     if not rate:
         return None
     if factors(bad) == [Factor.ORDER] and bad.order is not None:
@@ -70,14 +75,15 @@ def _fails_by_the_shim(lab: Lab, bad: Conditions, lead: Subject) -> bool:
     return fails_at(placebo(now)) or all(fails_at(now + timedelta(weeks=n)) for n in (-1, 1))
 
 
-def _rate(lab: Lab, bad: Conditions, lead: Subject) -> float:
+def _hits(lab: Lab, bad: Conditions, lead: Subject, runs: int) -> int:
+    return sum(goes_wrong(run, lead) for run in lab.sample(bad, runs))
+
+
+def _rate(lab: Lab, bad: Conditions, lead: Subject, pilot_hits: int) -> float:
     """How often it goes wrong under `bad`; 0 if no more often than in the counted runs."""
-    hits, runs = 0, 0
-    for size in (_PILOT, _LONG_PILOT):
-        hits += sum(goes_wrong(run, lead) for run in lab.sample(bad, size))
-        runs += size
-        if hits == runs:
-            return 1
+    if pilot_hits == _PILOT:
+        return 1
+    hits, runs = pilot_hits + _hits(lab, bad, lead, _LONG_PILOT), _PILOT + _LONG_PILOT
     usual = lab.usual_hits(lead)
     # Where the check shuffles its own tests, its counted runs show an order's fault too.
     if usual and bad.order is None and fisher_p(hits, runs, usual, len(lab.tally)) > 0.1:
