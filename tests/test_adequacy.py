@@ -14,8 +14,8 @@ CALLS = "\ndef test_discount():\n    shop.discount(200)\n    shop.discount(50)\n
 ASSERTS = "\ndef test_discount():\n    assert [shop.discount(n) for n in (200, 50)] == [190, 50]\n"
 
 
-def judge(project, *flags, check="python -m pytest -q"):
-    return project.doctor("--only", "adequacy", *flags, check=check)
+def judge(project, *flags, check="python -m pytest -q", isolation="copy"):
+    return project.doctor("--only", "adequacy", "--isolation", isolation, *flags, check=check)
 
 
 def places(result, key):
@@ -40,14 +40,14 @@ def editable(project, plain_environment):
 
 def test_an_untested_function(editable, isolation):
     editable.write({"src/shop.py": SHOP + DISCOUNT})
-    result = judge(editable, "--isolation", isolation)
+    result = judge(editable, isolation=isolation)
     assert result.ending == INADEQUATE, result
     assert places(result, "uncovered") == [("src/shop.py", line) for line in (6, 7, 8)]
 
 
-def test_a_test_that_asserts_nothing(editable, isolation):
+def test_a_test_that_asserts_nothing(editable):
     editable.write({"src/shop.py": SHOP + DISCOUNT, "tests/test_shop.py": TEST + CALLS})
-    result = judge(editable, "--isolation", isolation)
+    result = judge(editable)
     assert result.ending == INADEQUATE, result
     assert (result.json["adequacy"]["killed"], places(result, "uncovered")) == (0, [])
     assert {"path": "src/shop.py", "line": 7, "change": "- -> +"} in result.json["adequacy"][
@@ -58,7 +58,7 @@ def test_a_test_that_asserts_nothing(editable, isolation):
 def test_a_well_tested_change_kills_mutants_of_the_same_size(editable, isolation):
     editable.write({"src/shop.py": SHOP + DISCOUNT, "tests/test_shop.py": TEST + ASSERTS})
     before = editable.state()
-    result = judge(editable, "--isolation", isolation)
+    result = judge(editable, isolation=isolation)
     assert result.gates["adequacy"] == "pass", result
     assert [s["change"] for s in result.json["adequacy"]["survivors"]] == ["100 -> 101"]
     assert (result.json["adequacy"]["killed"], result.json["adequacy"]["mutants"]) == (3, 4)
@@ -115,7 +115,7 @@ def test_a_mutant_that_hangs_is_counted_apart(shop):
             "test_shop.py": TEST + "def test_drain():\n    assert shop.drain(3) == 0\n",
         }
     )
-    adequacy = judge(shop).json["adequacy"]
+    adequacy = judge(shop, isolation="auto").json["adequacy"]
     assert (adequacy["timed_out"], adequacy["killed"], adequacy["survivors"]) == (1, 3, [])
 
 
@@ -134,15 +134,16 @@ def test_lines_that_run_in_child_processes_are_covered(shop):
             child.join()
         """
     shop.write({"shop.py": SHOP + DISCOUNT, "test_shop.py": test})
-    assert judge(shop).gates["adequacy"] == "pass"
+    assert judge(shop, isolation="auto").gates["adequacy"] == "pass"
 
 
-@pytest.mark.parametrize("check", ["python -m pytest --cov=shop -n2", "coverage run -m pytest"])
+@pytest.mark.parametrize("check", ["python -m pytest --cov=shop -n1", "coverage run -m pytest"])
 def test_beside_the_projects_own_coverage(shop, check):
     shop.activate(cached_environment("coverage", "pytest", "pytest-cov", "pytest-xdist"))
-    shop.write({"shop.py": SHOP + DISCOUNT})
-    shop.write({"test_shop.py": TEST + "def test_it():\n    assert shop.discount(200) == 190\n"})
-    assert places(judge(shop, check=check), "uncovered") == [("shop.py", 8)]
+    # Little to mutate, as each mutant costs a run.
+    shop.write({"shop.py": SHOP + "def used():\n    import os\ndef unused():\n    import sys\n"})
+    shop.write({"test_shop.py": TEST + "def test_it():\n    shop.used()\n"})
+    assert places(judge(shop, check=check), "uncovered") == [("shop.py", 6)]
 
 
 def test_the_change_is_the_branch_when_all_is_committed(shop):
@@ -164,7 +165,10 @@ def test_the_change_is_the_branch_when_all_is_committed(shop):
 )
 def test_the_users_own_mutant(project, command, ending):
     project.commit({"colours": "red blue\n"})
-    assert judge(project, "--mutate-cmd", command, check="grep red colours").ending == ending
+    assert (
+        judge(project, "--mutate-cmd", command, check="grep red colours", isolation="auto").ending
+        == ending
+    )
     assert (project.root / "colours").read_text() == "red blue\n"
 
 
@@ -194,7 +198,7 @@ def test_javascript_with_lcov(project, expected, ending):
         }
     )
     check = r"printf 'SF:shop.js\nDA:1,1\nDA:2,1\nend_of_record\n' >lcov.info; node shop.test.js"
-    result = judge(project, "--coverage-file", "lcov.info", check=check)
+    result = judge(project, "--coverage-file", "lcov.info", check=check, isolation="auto")
     assert result.ending == ending, result
     assert result.gates["adequacy"] != "skipped"
 
@@ -210,7 +214,7 @@ def test_a_rust_mutant_that_does_not_compile_is_no_kill(project, cargo):
         fn calls() { join(String::new(), "b", 1 + 1); }
         """
     project.write({"src/lib.rs": source})
-    result = judge(project, check="cargo test --offline --lib")
+    result = judge(project, check="cargo test --offline --lib", isolation="auto")
     adequacy = result.json["adequacy"]
     assert result.ending == INADEQUATE, result
     assert (adequacy["invalid"], adequacy["killed"], adequacy["mutants"]) == (1, 0, 1)

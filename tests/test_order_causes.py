@@ -70,7 +70,7 @@ def test_pollution_that_takes_two_tests(project, oldest_environment):
                 """
         }
     )
-    result = project.perturb("test_order", check="pytest")
+    result = project.diagnose("test_order", check="pytest")
     assert culprits(result) == {"test_victim": {"test_one", "test_two"}}
     project.assert_reproduces(result)
 
@@ -88,7 +88,7 @@ def test_an_intermittent_polluter(project):
 
 def test_a_polluter_hidden_by_a_cleaner(project):
     project.commit({"test_a.py": POLLUTED.replace("bystander(): pass", "cleaner(): STATE.clear()")})
-    result = project.perturb("test_order", check="pytest")
+    result = project.diagnose("test_order", runs=2, jobs=2, check="pytest")
     assert culprits(result) == {"test_victim": {"test_polluter"}}
     project.assert_reproduces(result)
 
@@ -104,7 +104,7 @@ def test_a_test_that_needs_a_state_setter(project):
                 """
         }
     )
-    result = project.perturb("test_order", check="pytest")
+    result = project.diagnose("test_order", check="pytest")
     assert culprits(result) == {"test_needy": {"test_setter"}}
     assert "unless it runs after" in result.findings[0]["detail"]
     project.assert_reproduces(result)
@@ -118,7 +118,8 @@ def test_a_test_that_needs_another_files_import(project):
             "test_b.py": "import registry\nregistry.PLUGINS.append(1)\ndef test_importer(): pass",
         }
     )
-    result = project.perturb("test_order", check="pytest")
+    # With two jobs both modules start at once, however slow a run is.
+    result = project.diagnose("test_order", runs=2, jobs=2, check="pytest")
     assert culprits(result) == {"test_needy": {"test_importer"}}
     project.assert_reproduces(result)
 
@@ -132,9 +133,7 @@ def test_a_polluter_is_named_beside_a_plugin(project, plugins_environment, check
     project.activate(plugins_environment)
     project.commit({"test_a.py": POLLUTED})
     # A shuffled victim must pass in some counted run, or it is just a red test.
-    runs = 2 if "-n1" in check else 21
-    flags = ("--only", "determinism", "--dimension", "test_order", "--runs", runs)
-    result = project.doctor(*flags, check=check, adversarial=True)
+    result = project.diagnose("test_order", runs=1 if "-n1" in check else 21, check=check)
     assert culprits(result) == {"test_victim": {"test_polluter"}}
     # A command that lets the plugin shuffle would still fail half of the time.
     command = result.findings[0]["reproduce"]
@@ -155,6 +154,6 @@ def test_a_declared_order_is_no_fault(project):
                 """,
         }
     )
-    result = project.perturb("test_order", check="pytest")
+    result = project.diagnose("test_order", check="pytest")
     result.assert_steadily_green()
     assert result.json["dimensions"]["test_order"] == "held"

@@ -123,44 +123,44 @@ def test_a_shuffled_order_is_no_disagreement(project, plugins_environment):
     assert "test_a.py::test_3" in result.warnings
 
 
-@pytest.mark.parametrize(
-    ("body", "words"),
-    [
-        ("with subtests.test(): assert odd", "failed in 1"),
-        ("odd or pytest.skip()", "was skipped in 1"),
-        ("odd or pytest.xfail()", "xfailed in 1"),
-        ("odd or os._exit(0)", "hung or crashed in 1"),
-        ("request.addfinalizer(lambda: 1 / odd)", "raised an error in 1"),
-    ],
-    ids=["subtest", "skip", "xfail", "silent exit", "teardown"],
-)
-def test_ways_for_a_test_to_differ(project, body, words):
+def test_ways_for_a_test_to_differ(project):
     project.write_counter()
-    source = f"""
-        import os, pytest, counter
+    source = """
+        import unittest, pytest, counter
+        ODD = counter.tick() % 2
 
-        def test_it(subtests, request):
-            odd = counter.tick() % 2
-            {body}
+        def test_subtest(subtests):
+            with subtests.test(): assert ODD
+        def test_skip(): ODD or pytest.skip()
+        def test_xfail(): ODD or pytest.xfail()
+        def test_teardown(request): request.addfinalizer(lambda: 1 / ODD)
+        def test_steady(): pass
+        class Case(unittest.TestCase):
+            def test_it(self):
+                with self.subTest(): self.assertTrue(ODD)
         """
+    expected = {
+        "test_a.py::test_subtest": "failed in 1",
+        "test_a.py::test_skip": "was skipped in 1",
+        "test_a.py::test_xfail": "xfailed in 1",
+        "test_a.py::test_teardown": "raised an error in 1",
+        "test_a.py::Case::test_it": "failed in 1",
+    }
+    project.write({"test_a.py": source})
+    result = project.count(2, check="pytest")
+    assert result.ending == (14, "check_flaky"), result
+    assert sorted(finding["test"] for finding in result.findings) == sorted(expected)
+    for finding in result.findings:
+        assert expected[finding["test"]] in finding["detail"]
+
+
+def test_a_test_that_sometimes_exits_silently(project):
+    project.write_counter()
+    source = "import os, counter\ndef test_it(): counter.tick() % 2 or os._exit(0)"
     project.write({"test_a.py": source})
     result = project.count(2, check="pytest")
     assert_only_flake(result, "test_a.py::test_it")
-    assert words in result.findings[0]["detail"]
-
-
-def test_a_flaky_subtest_of_unittest(project):
-    project.write_counter()
-    source = """
-        import unittest, counter
-
-        class Case(unittest.TestCase):
-            def test_it(self):
-                with self.subTest():
-                    self.assertTrue(counter.tick() % 2)
-        """
-    project.write({"test_a.py": source})
-    assert_only_flake(project.count(2, check="pytest"), "test_a.py::Case::test_it")
+    assert "hung or crashed in 1" in result.findings[0]["detail"]
 
 
 def test_a_flaky_subtest_behind_a_steadily_failing_one(project):

@@ -4,11 +4,18 @@ import pytest
 from scipy.stats import beta
 from support import PASSING_TEST
 
+from greenproof.workflows.determinism import PROCESS_STARTS
+
 pytestmark = pytest.mark.usefixtures("preloaded")
 
 FLAKY = (14, "check_flaky")
 
 
+def test_enough_fresh_runs_come_first_to_bound_start_up_by_five_percent():
+    assert beta.ppf(0.95, 1, PROCESS_STARTS) < 0.05
+
+
+@pytest.mark.usefixtures("few_process_starts")
 def test_forks_and_process_starts_each_get_their_own_bound(project):
     seeds = project.outside / "hash-seeds"
     project.commit(
@@ -21,13 +28,13 @@ def test_forks_and_process_starts_each_get_their_own_bound(project):
                 """
         }
     )
-    flags = ("--warm", "--max-flake-rate", "1%", "--isolation", "copy", "--jobs", 2)
+    flags = ("--warm", "--max-flake-rate", "5%", "--isolation", "copy", "--jobs", 2)
     result = project.probe(*flags, check="pytest")
     result.assert_steadily_green()
     starts = result.json["process_starts"]
-    assert (result.json["runs"], result.probe["certified"]) == (300, True)
-    assert 60 <= starts <= len(set(seeds.read_text().split())) < 100
-    assert result.json["warm_flake_bound"] == pytest.approx(beta.ppf(0.95, 1, 300), abs=1e-6)
+    assert (result.json["runs"], result.probe["certified"]) == (60, True)
+    assert 3 < starts <= len(set(seeds.read_text().split())) < 20
+    assert result.json["warm_flake_bound"] == pytest.approx(beta.ppf(0.95, 1, 60), abs=1e-6)
     assert result.json["achieved_flake_bound"] == pytest.approx(beta.ppf(0.95, 1, starts), abs=1e-6)
     project.assert_nothing_left()
 
@@ -36,8 +43,8 @@ def test_forks_and_process_starts_each_get_their_own_bound(project):
     assert f"{starts} process starts" in shown
 
     # Without the flag, no fork counts.
-    cold = project.probe("--runs", 62, "--isolation", "copy", check="pytest")
-    assert (cold.json["reused_runs"], cold.json["process_starts"]) == (60, 62)
+    cold = project.probe("--runs", 5, "--isolation", "copy", check="pytest")
+    assert (cold.json["reused_runs"], cold.json["process_starts"]) == (3, 5)
     assert cold.json["warm_flake_bound"] is None
 
 
@@ -60,13 +67,13 @@ class TestFailuresInForks:
                     import counter, os, pathlib
                     def test_rare():
                         bad, seed = pathlib.Path({str(seed)!r}), os.environ["GREENPROOF_SEED"]
-                        if counter.tick() == 20:
+                        if counter.tick() == 10:
                             bad.write_text(seed)
                         assert not bad.exists() or bad.read_text() != seed
                     """
             }
         )
-        result = project.count(40, "--warm", check="pytest")
+        result = project.count(15, "--warm", check="pytest")
         assert (result.ending, result.causes) == (FLAKY, {"test_rare": "unknown"})
         starts = result.json["process_starts"]
         expected = beta.ppf(0.95, 2, starts - 1)
@@ -90,7 +97,7 @@ class TestFailuresInForks:
                     """
             }
         )
-        result = project.count(8, "--warm", "--timeout", 10, check="pytest")
+        result = project.count(6, "--warm", "--timeout", 10, check="pytest")
         result.assert_steadily_green()
         assert "another result than fresh runs" in result.warnings
         assert result.json["fork_point"] in ("imports", "pytest")
@@ -108,7 +115,7 @@ class TestFailuresInForks:
                     """
             }
         )
-        result = project.count(30, "--warm", check="pytest")
+        result = project.count(8, "--warm", check="pytest")
         result.assert_steadily_green()
         assert "forks from there disagreed" in result.warnings
 

@@ -161,7 +161,7 @@ def test_an_edit_during_the_measurement_is_pointed_out(project):
     ],
     ids=["pth", "finder"],
 )
-def test_an_editable_install_runs_the_snapshot(project, isolation, package, layout, hook):
+def test_an_editable_install_runs_the_snapshot(project, request, package, layout, hook):
     base = cached_environment("setuptools", "pytest", "setuptools")
     environment = layered_environment(project.outside / "venv", base)
     test = f"""
@@ -177,7 +177,13 @@ def test_an_editable_install_runs_the_snapshot(project, isolation, package, layo
     pip_install(environment, "--no-index", "--no-build-isolation", "--editable", project.root)
     assert list(site_packages(environment).glob(hook))
     project.activate(environment)
-    flags = ("--only", "determinism", "--runs", 2, "--isolation", isolation)
     before = project.state()
-    project.doctor(*flags, check="python -m pytest").assert_steadily_green()
-    assert project.state() == before
+    # One install serves both workspaces.
+    for isolation in ("copy", "sandbox"):
+        if isolation == "sandbox":
+            request.getfixturevalue("sandbox")
+        flags = ("--only", "determinism", "--runs", 2, "--isolation", isolation)
+        result = project.doctor(*flags, check="python -m pytest")
+        result.assert_steadily_green()
+        assert (result.json["isolation"], result.json["reused_runs"]) == (isolation, 0)
+        assert project.state() == before
