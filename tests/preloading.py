@@ -4,7 +4,6 @@ Each is still a process of its own, with its own variables, folder, pipes and ex
 """
 
 import gc
-import importlib
 import json
 import os
 import runpy
@@ -82,6 +81,15 @@ def _read_all(descriptor):
         return pipe.read()
 
 
+def _preload():
+    from typer.main import get_command
+
+    from greenproof.cli.app import build_app
+
+    # Typer imports pydantic only when it parses flags. No command is run.
+    get_command(build_app("doctor")).commands["doctor"].make_context("doctor", ["--runs", "1"])
+
+
 def _serve(connection):
     """Returns only in a fork, with the arguments that Python would have been started with."""
     while pipes := socket.recv_fds(connection, 1, 2)[1]:
@@ -105,7 +113,7 @@ def _serve(connection):
 
 
 if __name__ == "__main__":
-    importlib.import_module("greenproof.cli.app")
+    _preload()
     gc.freeze()
     flag, target, *sys.argv[1:] = _serve(socket.socket(fileno=int(sys.argv[1])))
     if flag == "-m":
