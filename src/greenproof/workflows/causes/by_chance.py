@@ -43,15 +43,18 @@ def unperturbed_cause(lab: Lab, bad: Conditions, subjects: Sequence[Subject]) ->
     """Do the seeds of a perturbed run break it without the perturbation?"""
     if not lab.session.request.dimensions & {Dimension.RANDOM_SEED, Dimension.HASH_SEED}:
         return None
-    seeds = Conditions(seed=bad.seed, hash_seed=bad.hash_seed)
-    replay = lab.run(seeds)
-    if not goes_wrong(replay, subjects[0]):
-        return None
-    if bad.order is not None and (suite := lab.suite):
-        # Where the seed picks the order, an order's fault would pass for the seed's.
-        orders = (tuple(run.tests) for run in (replay, lab.session.first))
-        if suite.shuffles or any(order != suite.tests[: len(order)] for order in orders):
+    lead, seeds = subjects[0], Conditions(seed=bad.seed, hash_seed=bad.hash_seed)
+    if bad.order is not None:
+        # A seed may pick the order, or decide whether a polluter strikes. So the test runs alone.
+        if not (lead and lab.suite and lead in lab.suite.test_set):
             return None
+        seeds = replace(seeds, order=(lead,))
+    if not goes_wrong(lab.run(seeds), lead):
+        return None
+    # One that needs a state-setter fails alone under any seed.
+    others = (lab.run(lab.redrawn(seeds)) for _ in range(_OTHER_VALUES))
+    if seeds.order and all(goes_wrong(run, lead) for run in others):
+        return None
     return chance_cause(lab, seeds, subjects)
 
 
