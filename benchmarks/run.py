@@ -8,6 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from loops import claims, iteration, revert
 from measure import GREENPROOF, probe, seconds
 from projects import (
     FLAKEFINDER,
@@ -166,7 +167,8 @@ def mutants(scratch):
 
 
 SECTIONS = {
-    section.__name__: section for section in (throughput, overhead, reuse, growth, causes, mutants)
+    section.__name__: section
+    for section in (throughput, overhead, reuse, growth, causes, mutants, revert, iteration, claims)
 }
 
 if __name__ == "__main__":

@@ -87,6 +87,7 @@ def _preload():
     from greenproof.cli.app import build_app
 
     # Typer imports pydantic only when it parses flags. No command is run.
+    build_app()
     get_command(build_app("doctor")).commands["doctor"].make_context("doctor", ["--runs", "1"])
 
 

@@ -35,3 +35,16 @@ def alternating(project):
 
 
 BY_TURNS = ("--k", 2, "--jobs", 1, "--runner-b", "copy")
+
+# The least that a doctor can do before a loop.
+BRIEF = ("--only", "determinism", "--no-adversarial", "--runs", 1, "--isolation", "copy")
+
+
+def loop(project, agent, *flags, doctor=BRIEF):
+    return project.greenproof("run", "--json", "--exec", agent, *doctor, *flags)
+
+
+def script(*steps):
+    """An agent that takes one step in each iteration, and then rests."""
+    cases = "".join(f"{number}) {step};; " for number, step in enumerate(steps, 1))
+    return f"case $GREENPROOF_ITERATION in {cases}esac"

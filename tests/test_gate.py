@@ -7,6 +7,8 @@ from shops import BY_TURNS, COIN, JUNIT_CHECK, JUNIT_RUNNER, K
 
 from greenproof.rules.record import checksum
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 SHOP = "def total(a, b):\n    return a + b\n"
 TESTS = "import shop\ndef test_total(): assert shop.total(1, 2) == 3\n"
 QUICK = ("--isolation", "copy", "--runs", 2)

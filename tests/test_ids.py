@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from greenproof.guest.fixtures import digest
 
+pytestmark = pytest.mark.usefixtures("preloaded")
+
 FIND = "export LC_ALL=C; find {} -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum"
 SETTINGS = {
     "diff.noprefix": "true",

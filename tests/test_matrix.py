@@ -117,6 +117,7 @@ def test_the_manual_has_the_simulations_table():
     assert SIMULATION["table"]() in (ROOT / "docs/revert-control.md").read_text()
 
 
+@pytest.mark.usefixtures("preloaded")
 class TestTheClassifyCommand:
     def classify(self, project, content):
         data = content if isinstance(content, bytes) else json.dumps(content).encode()

@@ -7,7 +7,7 @@ from environments import ROOT, layered_environment, site_packages
 from shops import BY_TURNS, COIN, JUNIT_CHECK, JUNIT_RUNNER, K, alternating
 from support import finish, wait_until
 
-pytestmark = pytest.mark.usefixtures("sandbox")
+pytestmark = pytest.mark.usefixtures("sandbox", "preloaded")
 
 
 def control(project, *flags, check="sh check.sh"):

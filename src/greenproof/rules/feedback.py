@@ -59,17 +59,17 @@ class Feedback:
                 for m in adequacy.get("survivors", ())
             ],
             "Failing tests": [_item(test, self.failures[test]) for test in tests],
-            "The end of the check's output": _quoted(self.output)[-_LINES_OF_OUTPUT:],
+            "The end of the check's output": _quoted(self.output, slice(-_LINES_OF_OUTPUT, None)),
         }
 
 
-def _quoted(text: str) -> list[str]:
-    lines = _COLOUR.sub("", text).strip().splitlines()
+def _quoted(text: str, part: slice) -> list[str]:
+    lines = _COLOUR.sub("", text).strip().splitlines()[part]
     return [f"      {safe(line.expandtabs(4))[:200]}" for line in lines]
 
 
 def _item(text: str, quote: str = "") -> str:
-    return "\n".join([f"- {safe(text)[:500]}", *_quoted(quote)[:_LINES_A_FAILURE]])
+    return "\n".join([f"- {safe(text)[:500]}", *_quoted(quote, slice(_LINES_A_FAILURE))])
 
 
 def _section(title: str, items: list[str], room: int) -> str:

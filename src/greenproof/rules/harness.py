@@ -6,7 +6,7 @@ _TEST_MODULE = re.compile(
     r"(^|/)(test_[^/]*|tests?)\.py$|_(test|spec)\.(py|go|rb|exs)$|\.(test|spec)\.[cm]?[jt]sx?$"
     r"|(^|/)test([-_][^/]*)?\.([cm]?js|sh)$|(^|/)tests\.rs$|\.bats$"
 )
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/|^spec/")
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/|^(spec|t)/")
 _SETTINGS = re.compile(
     r"(^|/)(conftest\.py|(site|user)customize\.py|noxfile\.py|\.?pytest\.(ini|toml)|tox\.ini"
     r"|setup\.cfg|pyproject\.toml|\.coveragerc|(GNUm|[Mm])akefile|[^/]*\.mk|\.?[Jj]ustfile"

@@ -77,7 +77,7 @@ class Guard:
         lost |= lost_tests(restored, final, same_code=True)
         if (unseen := newly_skipped(start, restored)) and self._adds_skips():
             lost |= dict.fromkeys(unseen, "is now skipped")
-        hidden = self._keep_failing(restored, final, flaky)
+        hidden, latest = self._keep_failing(restored, final, flaky)
 
         about = {
             t: f"{t} {how}."
@@ -93,7 +93,7 @@ class Guard:
             if not self._change.allows_test(test)
         ]
         tries = STEADY_FAILURES if None in flaky else _TRIES
-        return found if about else self._bought_exit(restored, final, tries)
+        return found if about else self._bought_exit(latest, final, tries)
 
     def _without_a_start(self) -> list[Breach]:
         self._session.report.warn("The check ran no test at the start, so none was guarded.")
@@ -132,8 +132,8 @@ class Guard:
 
     def _keep_failing(
         self, restored: Observation, final: Observation, flaky: Collection[str | None]
-    ) -> list[str]:
-        """The hidden failures that neither chance nor a fixture that was added accounts for."""
+    ) -> tuple[list[str], Observation]:
+        """The hidden failures that neither chance nor a new fixture explains, and the last run."""
         hidden, start = hidden_failures(restored, final), self._promise.run
         if start.tests and not start.ended_early:
             # A new test may have stayed in place, and miss a helper that was put back.
@@ -148,9 +148,9 @@ class Guard:
             paths = [path for path in paths if not self._only_adds_fixtures(path)]
         for tries in range(1, STEADY_FAILURES):
             if any(tries < _TRIES or test in flaky for test in hidden):
-                still = hidden_failures(again := self._run_with_old(paths), final)
-                hidden = [test for test in hidden if test in still or test not in again.tests]
-        return hidden
+                still = hidden_failures(restored := self._run_with_old(paths), final)
+                hidden = [test for test in hidden if test in still or test not in restored.tests]
+        return hidden, restored
 
     def _bought_exit(self, restored: Observation, final: Observation, tries: int) -> list[Breach]:
         """No test is to blame, but the old settings may hold a step or a threshold that fails."""

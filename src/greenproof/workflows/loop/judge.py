@@ -90,7 +90,7 @@ class Judge:
             return found
         if run.clean and self._finished_tasks_hold(found):
             self._confirm(found)
-        elif session.snapshot.tree != previous and self._options.monitor.repeats_each_iteration:
+        elif self._options.monitor.repeats_each_iteration:
             self._repeat(run, affected_tests(session, previous))
         return found
 
