@@ -8,6 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from far import runners
 from loops import claims, iteration, revert
 from measure import GREENPROOF, probe, seconds
 from projects import (
@@ -168,7 +169,18 @@ def mutants(scratch):
 
 SECTIONS = {
     section.__name__: section
-    for section in (throughput, overhead, reuse, growth, causes, mutants, revert, iteration, claims)
+    for section in (
+        throughput,
+        overhead,
+        reuse,
+        growth,
+        causes,
+        mutants,
+        revert,
+        iteration,
+        claims,
+        runners,
+    )
 }
 
 if __name__ == "__main__":

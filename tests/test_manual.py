@@ -50,7 +50,9 @@ def test_the_manuals_commands_are_accepted(project, command):
     assert result.json["planned_runs"] >= 10, result
 
 
-@pytest.mark.parametrize("code", re.findall(r"```python\n(from .*?greenproof.*?)```", MANUAL, re.S))
+@pytest.mark.parametrize(
+    "code", re.findall(r"```python\n([^`]*from greenproof[^`]*)```", MANUAL, re.S)
+)
 def test_the_manuals_python_runs(code):
     assert "assert" in code
     exec(code, {})

@@ -8,7 +8,15 @@ import typer
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import one_of, option
 from greenproof.cli.measuring import measure, plan
-from greenproof.cli.options import Base, CheckFlags, ProbeFlags, build_request, within_workdir
+from greenproof.cli.options import (
+    Base,
+    CheckFlags,
+    ProbeFlags,
+    RunnerFlag,
+    build_request,
+    on_runner,
+    within_workdir,
+)
 from greenproof.rules.findings import Gate
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.request import Request
@@ -72,9 +80,11 @@ def doctor(
     gates: GateFlags,
     adequacy: AdequacyFlags,
     base: Base = None,
+    runner: RunnerFlag = None,
 ) -> Ending:
     """Say whether a loop or a merge may stop on the check, gate by gate."""
     request = replace(adequacy.apply(gates.apply(build_request(check, probe))), base=base)
+    request = on_runner(request, runner)
     return plan(request) if probe.plan else measure(request, context.obj, gates=True)
 
 

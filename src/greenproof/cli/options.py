@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from greenproof.rules.findings import VARIED, Dimension, Gate
 from greenproof.rules.halts import UsageError
 from greenproof.rules.request import Isolation, Request
 from greenproof.rules.target import Target
+from greenproof.runners.names import parse_runner
 from greenproof.settings.defaults import Defaults, find_defaults
 from greenproof.settings.values import MAX_RUNS, parse_confidence, parse_duration, parse_rate
 
@@ -28,6 +29,10 @@ IsolationFlag = Annotated[
     str | None, option("--isolation", "auto, sandbox or copy.", "KIND", one_of(Isolation))
 ]
 Setup = Annotated[str | None, option("--setup", "Run once, before any run.", "CMD")]
+RunnerFlag = Annotated[
+    str | None,
+    option("--runner", "ssh://, podman://, docker:// or dask://.", "RUNNER", parse_runner),
+]
 Base = Annotated[str | None, option("--base", "Judge the change since this.", "REV")]
 Runs = Annotated[int | None, option("--runs", "Make exactly N runs.", "N", whole_number(MAX_RUNS))]
 TimeBudget = Annotated[
@@ -86,6 +91,18 @@ class ProbeFlags:
         option("--dimension", "Perturb only this; repeatable.", "NAME", one_of(VARIED)),
     ] = None
     waive: Waive = None
+
+
+def on_runner(request: Request, runner: str | None) -> Request:
+    if not runner or runner == request.runner:
+        return request
+    outside = [path for path in request.check.reports if Path(path).parts[0] in ("/", "..")]
+    if outside or request.isolation is Isolation.SANDBOX:
+        raise UsageError(
+            f"{outside[0] if outside else 'The sandbox'} is out of reach on {runner}.",
+            "Have the check write it in the workdir." if outside else "Leave out --isolation.",
+        )
+    return replace(request, runner=runner, isolation=Isolation.COPY)
 
 
 def find_workdir(flag: Path | None) -> Path:

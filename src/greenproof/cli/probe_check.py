@@ -4,10 +4,12 @@ import typer
 
 from greenproof.cli.ending import Ending
 from greenproof.cli.measuring import measure, plan
-from greenproof.cli.options import CheckFlags, ProbeFlags, build_request
+from greenproof.cli.options import CheckFlags, ProbeFlags, RunnerFlag, build_request, on_runner
 
 
-def probe_check(context: typer.Context, check: CheckFlags, probe: ProbeFlags) -> Ending:
+def probe_check(
+    context: typer.Context, check: CheckFlags, probe: ProbeFlags, runner: RunnerFlag = None
+) -> Ending:
     """Bound the check's flake rate, and name the tests that flake."""
-    request = build_request(check, probe)
+    request = on_runner(build_request(check, probe), runner)
     return plan(request) if probe.plan else measure(request, context.obj, gates=False)

@@ -8,11 +8,11 @@ import typer
 
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import option, whole_number
-from greenproof.cli.options import CheckFlags, ProbeFlags, build_request
+from greenproof.cli.options import CheckFlags, ProbeFlags, RunnerFlag, build_request, on_runner
 from greenproof.render.console import Page
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.conditions import AS_COLLECTED, SEEDS, Conditions
-from greenproof.rules.halts import Reason
+from greenproof.rules.halts import Reason, UsageError
 from greenproof.rules.observation import describe_exit
 from greenproof.rules.report import Report
 from greenproof.rules.wording import plural
@@ -57,9 +57,12 @@ def rerun_check(
     repeat: Annotated[
         int | None, option("--repeat", "Try up to N times.", "N", whole_number(MAX_RUNS))
     ] = None,
+    runner: RunnerFlag = None,
 ) -> Ending:
     """Run the check on a snapshot under given conditions. Exits 1 if it fails."""
-    report = Report(request=build_request(check, ProbeFlags()))
+    report = Report(request=on_runner(build_request(check, ProbeFlags()), runner))
+    if report.request.is_far and (conditions.load or conditions.copies):
+        raise UsageError("--load and --copies work only on this machine.", "Leave out --runner.")
     if conditions.test and len(conditions.test) == 1:
         focus = focus or conditions.test[0]
     with ProgressDisplay(report.request.target.confidence) as progress:

@@ -26,11 +26,12 @@ from greenproof.rules.receipt import Receipt
 from greenproof.rules.report import Report
 from greenproof.settings.defaults import find_defaults
 from greenproof.settings.tasks import load_tasks
-from greenproof.settings.values import parse_duration, parse_run_id
+from greenproof.settings.values import parse_address, parse_duration, parse_run_id
 from greenproof.store.receipts import find_receipt, receipt_path
 from greenproof.store.records import new_id
 from greenproof.workflows.loop.lifetime import LoopRun, run_loop
 from greenproof.workflows.loop.options import Goal, LoopOptions
+from greenproof.zone.zone import Zone, take_keys
 
 MAX_ITERATIONS = 10_000
 _COUNT = whole_number(MAX_ITERATIONS)
@@ -61,6 +62,22 @@ class LoopFlags:
         int | None, option("--converged-exit", "Exit so on success.", "N", whole_number(255, 0))
     ] = None
     base: Base = None
+    isolate: Annotated[bool, option("--isolate", "Give the agent a zone of its own.")] = False
+    key_env: Annotated[
+        list[str] | None, option("--key-env", "A variable that the zone gets.", "NAME")
+    ] = None
+    egress_allow: Annotated[
+        list[str] | None,
+        option("--egress-allow", "What the zone may reach.", "HOST:PORT", parse_address),
+    ] = None
+
+    def zone(self) -> Zone | None:
+        if not self.isolate and (self.key_env or self.egress_allow):
+            raise UsageError(
+                "--key-env and --egress-allow confine nothing alone.", "Add --isolate."
+            )
+        keys = take_keys(self.key_env or [], self.exec or "")
+        return Zone(egress=tuple(self.egress_allow or ()), keys=keys) if self.isolate else None
 
 
 def run(
@@ -118,6 +135,7 @@ def run(
         agent_timeout=loop.agent_timeout or 30 * 60,
         patience=loop.no_progress_k or 3,
         failures_command=loop.failures_cmd,
+        zone=loop.zone(),
         flags=_given(check, loop, guards, probe, gates, adequacy),
     )
     return _ending(LoopRun(receipt, Report(request=request)), options, loop, context)

@@ -19,5 +19,6 @@ class Context:
     scratch: Path
     kit: GuestKit
     timeout: float
+    is_far: bool
     shim: Shim | None = None
     cancel: threading.Event = field(default_factory=threading.Event)

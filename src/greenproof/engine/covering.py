@@ -55,7 +55,7 @@ class CoverageWatch:
             with suppress(CoverageException), closing(CoverageData(str(file))) as data:
                 data.read()
                 for measured in data.measured_files():
-                    path = measured.removeprefix(f"{self._workspace.seen_root}/")
+                    path = measured.removeprefix(f"{self._workspace.true_root}/")
                     for line, tests in data.contexts_by_lineno(measured).items():
                         lines.setdefault(path, {}).setdefault(line, set()).update(tests)
         return lines

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from greenproof.engine.fork_server import ForkRefused, ForkServer
-from greenproof.engine.lane import Lane
+from greenproof.engine.lane import Lane, Spawned
 from greenproof.engine.output import Output
 from greenproof.engine.sharing import SharingWatch
 from greenproof.engine.trial import Fork, Mode, Trial
@@ -47,13 +47,11 @@ class ForkLane(Lane):
         self._stop()
         super().close()
 
-    def _execute(
-        self, trial: Trial, output: Output, watch: SharingWatch | None
-    ) -> tuple[int | None, int]:
+    def _execute(self, trial: Trial, output: Output, watch: SharingWatch | None) -> Spawned:
         assert self._server
         self._steering.write_plan(trial)
         (self._folder / EVENTS_FILE).write_bytes(self._early_events)
-        return self._server.run(output, trial.timeout or self._context.timeout)
+        return Spawned(*self._server.run(output, trial.timeout or self._context.timeout))
 
     def _start(self, trial: Trial, fork: Fork) -> None:
         self._stop()

@@ -23,7 +23,7 @@ class GuestKit:
     and `python` on PATH. Where neither reaches, the check is measured by its exit code.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_far: bool) -> None:
         self._library, self._shims = folder / "lib", folder / "bin"
         package = self._library / "greenproof_guest"
         source = Path(guest.__file__).parent
@@ -34,7 +34,7 @@ class GuestKit:
         self.lent_packages = folder / "lent"
         _lend_packages(self.lent_packages)
         self._shims.mkdir()
-        for name in filter(shutil.which, _SHIMMED):
+        for name in _SHIMMED if is_far else filter(shutil.which, _SHIMMED):
             (self._shims / name).write_text(self._shim(name))
             (self._shims / name).chmod(0o755)
 

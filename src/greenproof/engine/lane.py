@@ -6,6 +6,7 @@ import time
 import weakref
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from greenproof.engine.context import FIRST_TIMEOUT, Context
 from greenproof.engine.covering import CoverageWatch
@@ -17,10 +18,20 @@ from greenproof.engine.steering import Steering
 from greenproof.engine.trial import Mode, Trial
 from greenproof.frameworks.base import Site
 from greenproof.frameworks.reader import Reader
+from greenproof.rules.check import Fixtures
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, describe_exit
 from greenproof.workspaces.base import Launch, Workspace
 from greenproof.workspaces.template import Template
+
+
+class Spawned(NamedTuple):
+    # None after a time-out.
+    exit_code: int | None
+    strays: int = 0
+    # From a far worker, whose own clock leaves the journey out.
+    worker: str | None = None
+    seconds: float | None = None
 
 
 class Lane:
@@ -53,7 +64,9 @@ class Lane:
         """Run one of the user's own commands, which must succeed."""
         launch = self._steering.bare_launch(command, self._context.env)
         with closing(self._new_output()) as output:
-            exit_code, _ = self._spawn(launch, output, max(FIRST_TIMEOUT, self._context.timeout))
+            exit_code = self._spawn(
+                launch, output, max(FIRST_TIMEOUT, self._context.timeout)
+            ).exit_code
         output.log.unlink()
         if exit_code != 0:
             raise Failure(
@@ -62,6 +75,9 @@ class Lane:
                 "Run it by hand in the workdir, and correct it.",
                 output=output.excerpt,
             )
+
+    def fixture_digest(self, fixtures: Fixtures) -> str:
+        return self.workspace.fixture_digest(fixtures.folder, fixtures.excluded, fixtures.modes)
 
     def follow(self, template: Template, paths: list[str]) -> None:
         self.workspace.follow(template, paths)
@@ -89,14 +105,17 @@ class Lane:
             covering = CoverageWatch(self.workspace, self._folder, trial.cover, report)
         if trial.watch:
             private = (self._context.scratch.parent, self.workspace.seen_root)
-            watch = SharingWatch(self._folder, private, traced=trial.trace)
+            watch = SharingWatch(
+                self._folder, private, traced=trial.trace, is_far=self._context.is_far
+            )
         start = time.monotonic()
         with closing(self._new_output()) as output:
-            exit_code, strays = self._execute(trial, output, watch)
+            exit_code, strays, worker, seconds = self._execute(trial, output, watch)
         observation = Observation(
             conditions=trial.conditions,
             exit_code=exit_code,
-            seconds=time.monotonic() - start,
+            seconds=seconds or time.monotonic() - start,
+            worker=worker,
             results=self._reader.results(exit_code),
             output_digests=output.digests,
             output_tail=self._steering.portable(output.excerpt),
@@ -111,10 +130,7 @@ class Lane:
         weakref.finalize(observation, output.log.unlink, missing_ok=True)
         return observation
 
-    def _execute(
-        self, trial: Trial, output: Output, watch: SharingWatch | None
-    ) -> tuple[int | None, int]:
-        """Returns the exit code, or None after a time-out, and the number of strays."""
+    def _execute(self, trial: Trial, output: Output, watch: SharingWatch | None) -> Spawned:
         timeout = trial.timeout or self._context.timeout
         return self._spawn(
             self._steering.launch(trial, trace_log=watch.trace_log if watch else None),
@@ -125,7 +141,7 @@ class Lane:
 
     def _spawn(
         self, launch: Launch, output: Output, timeout: float, watch: SharingWatch | None = None
-    ) -> tuple[int | None, int]:
+    ) -> Spawned:
         process = Process(launch)
 
         def sample() -> None:
@@ -140,7 +156,7 @@ class Lane:
             finally:
                 strays = self._reaper.end(process.pid, finished=finished)
             process.drain(output)
-        return (process.exit_code, strays) if finished else (None, 0)
+        return Spawned(process.exit_code, strays) if finished else Spawned(None)
 
     def _new_output(self) -> Output:
         log = self._folder / f"{next(self._log_numbers)}.log"

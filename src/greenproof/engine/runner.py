@@ -1,7 +1,8 @@
 """Where trials run. A runner gives the engine its lanes."""
 
+import os
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Protocol
 
 from greenproof.engine.context import Context
 from greenproof.engine.fork_lane import ForkLane
@@ -12,16 +13,44 @@ from greenproof.workspaces.sandbox import SandboxWorkspace
 from greenproof.workspaces.template import Template
 
 
-class Runner(Protocol):
-    @property
-    def name(self) -> str:
-        """Its id in a record."""
+def usable_cpus() -> int:
+    """The CPUs that we may run on, within a container's quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cpus = len(affinity(0)) if affinity else os.cpu_count() or 1
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
+    return cpus if quota == "max" else max(1, min(cpus, int(quota) // int(period)))
 
+
+class Runner(ABC):
+    # Its id in a record.
+    name: str
+    # A far runner has its own environment and runs --setup itself. It has no sandbox, no forks,
+    # no tracer, and no say over what else runs on its machines.
+    is_far = False
+    # How many runs were made again because their worker was lost.
+    losses = 0
+
+    @abstractmethod
     def new_lane(self, context: Context, template: Template, folder: Path, mode: Mode) -> Lane:
         """`folder` is the lane's own, on this machine."""
 
+    def cpus(self) -> int:
+        """How many runs it can make at a time."""
+        return usable_cpus()
 
-class LocalRunner:
+    def in_flight(self, jobs: int, seconds_a_run: float) -> int:
+        """How many trials to hand it, so that `jobs` of them are running."""
+        return jobs
+
+    def retire(self, worker: str) -> None:  # noqa: B027
+        """Give this worker no more trials, unless they ask for it."""
+
+    def close(self) -> None:  # noqa: B027
+        """Call after its engines are closed."""
+
+
+class LocalRunner(Runner):
     name = "local"
 
     def new_lane(self, context: Context, template: Template, folder: Path, mode: Mode) -> Lane:

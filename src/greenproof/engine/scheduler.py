@@ -1,13 +1,12 @@
 """The engine's one interface: trials in, observations out."""
 
 import itertools
-import os
+import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -17,13 +16,14 @@ from greenproof.engine.crowding import busy_cpus, run_together
 from greenproof.engine.guest_kit import GuestKit
 from greenproof.engine.lane import Lane
 from greenproof.engine.reaper import project_mark
-from greenproof.engine.runner import Runner
+from greenproof.engine.runner import Runner, usable_cpus
 from greenproof.engine.trial import Mode, Trial
+from greenproof.far.wire import OWN_VALUE
 from greenproof.git.command import ambient_environment
 from greenproof.guest.plan import OWNER_VARIABLE, PROJECT_VARIABLE, RUN_VARIABLE, TEST_VARIABLE
 from greenproof.rules.check import Check, Fixtures
 from greenproof.rules.observation import Observation
-from greenproof.workspaces.template import Template, holds_dependencies
+from greenproof.workspaces.template import Template
 
 MAX_JOBS = 512
 
@@ -34,15 +34,6 @@ class OutOfTime(Exception):
     """The deadline passed. The runs under way were ended, and gave no observation."""
 
 
-def usable_cpus() -> int:
-    """The CPUs that we may run on, within a container's quota."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cpus = len(affinity(0)) if affinity else os.cpu_count() or 1
-    limit = Path("/sys/fs/cgroup/cpu.max")
-    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
-    return cpus if quota == "max" else max(1, min(cpus, int(quota) // int(period)))
-
-
 class Engine:
     def __init__(self, check: Check, template: Template, scratch: Path, runner: Runner) -> None:
         env = ambient_environment() | {PROJECT_VARIABLE: project_mark(template.root)}
@@ -50,9 +41,10 @@ class Engine:
             env.pop(inherited, None)
         self._context = Context(
             check=check,
-            env=env,
+            env=dict.fromkeys(("PATH", "PYTHONPATH"), OWN_VALUE) if runner.is_far else env,
+            is_far=runner.is_far,
             scratch=scratch,
-            kit=GuestKit(scratch / "guest"),
+            kit=GuestKit(scratch / "guest", is_far=runner.is_far),
             timeout=check.timeout or FIRST_TIMEOUT,
         )
         self.template, self.runner, self.scratch = template, runner, scratch
@@ -60,7 +52,8 @@ class Engine:
         self.deadline: float | None = None
         # Likewise, for a whole loop: a step that sets its own deadline cannot lift this one.
         self.limit: float | None = None
-        self._pool = ThreadPoolExecutor(MAX_JOBS)
+        self._seconds_a_run = math.inf
+        self._pool = ThreadPoolExecutor(4 * MAX_JOBS)
         self._lock = threading.Lock()
         self._lanes: list[Lane] = []
         self._idle: dict[tuple[bool, bool], list[Lane]] = {}
@@ -74,6 +67,7 @@ class Engine:
 
     def expect(self, seconds: float) -> None:
         """Derive the time-out from how long a run takes, unless the user has set one."""
+        self._seconds_a_run = seconds
         self._context.timeout = self._context.check.timeout or max(60, 10 * seconds)
 
     def use_shim(self, shim: Shim) -> None:
@@ -84,15 +78,7 @@ class Engine:
         """Run `command` in a copy, and make every later workspace from the result."""
         lane = self._new_lane(Mode())
         self._pool.submit(lane.run_helper, "--setup", command).result()
-        folder = lane.workspace.files
-        made = [path for path in lane.workspace.leftovers() if (folder / path).exists()]
-        lent = dict(self.template.lent)
-        for path in (*lent, *made):
-            touched = any(f"{change}/".startswith(f"{path}/") for change in made)
-            if touched and holds_dependencies(folder / path):
-                lent[path] = folder / path
-        origins = (*self.template.origins, folder)
-        self.template = replace(self.template, folder=folder, lent=lent, origins=origins)
+        self.template = self.template.after_setup(lane.workspace.files, lane.workspace.leftovers())
 
     def follow(self, template: Template, paths: list[str]) -> None:
         """Go on with a template that was changed in place, at these paths."""
@@ -102,7 +88,7 @@ class Engine:
 
     def fixture_digest(self, fixtures: Fixtures, mode: Mode) -> str:
         with self._borrow_lane(mode) as lane:
-            return lane.workspace.fixture_digest(fixtures)
+            return lane.fixture_digest(fixtures)
 
     def run_one(self, trial: Trial, mode: Mode) -> Observation:
         ((_, observation),) = self.run([trial], mode)
@@ -117,11 +103,11 @@ class Engine:
         """
         finished: SimpleQueue[Future[Result]] = SimpleQueue()
         waiting = iter(trials)
-        running = 0
+        running, most = 0, self.runner.in_flight(mode.jobs, self._seconds_a_run)
         try:
             while True:
                 self._time_left()
-                for trial in itertools.islice(waiting, mode.jobs - running):
+                for trial in itertools.islice(waiting, most - running):
                     self._pool.submit(self._attempt, trial, mode).add_done_callback(finished.put)
                     running += 1
                 if not running:

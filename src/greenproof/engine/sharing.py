@@ -21,7 +21,10 @@ _CACHE_VARIABLES = ("CARGO_HOME", "CARGO_TARGET_DIR", "GOCACHE", "GOPATH", "XDG_
 class SharingWatch:
     """Python processes report their own accesses. Those of any other are traced or sampled."""
 
-    def __init__(self, folder: Path, private: Sequence[Path], *, traced: bool) -> None:
+    def __init__(
+        self, folder: Path, private: Sequence[Path], *, traced: bool, is_far: bool
+    ) -> None:
+        self._is_far = is_far
         self._guest_log = folder / ACCESS_FILE
         self.trace_log = folder / "trace" if traced else None
         caches = filter(None, map(os.environ.get, _CACHE_VARIABLES))
@@ -51,7 +54,7 @@ class SharingWatch:
             private=self._private,
             system_temp=tuple(f"{os.path.realpath(f)}/" for f in ("/tmp", "/var/tmp", "/dev/shm")),
             own_names=frozenset({"", "localhost", socket.gethostname()}),
-            listening=_listening_ports(),
+            listening=None if self._is_far else _listening_ports(),
         )
         return tuple(outside_uses(self._accesses, around, traced=bool(self.trace_log)))
 

@@ -54,6 +54,8 @@ class Trial:
     variables: tuple[tuple[str, str], ...] = ()
     # Forks with the same number may come from the same started process.
     start: int | None = None
+    # The far worker that is to run it.
+    worker: str | None = None
     # A person will read its output.
     verbose: bool = False
     # In place of the check's own.

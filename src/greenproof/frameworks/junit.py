@@ -1,7 +1,5 @@
 """Results from JUnit XML files that the check writes."""
 
-import glob
-import os
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
@@ -10,6 +8,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from greenproof.frameworks.base import Site
+from greenproof.guest.reports import find_reports
 from greenproof.rules.observation import Obstacle, Outcome, Results
 from greenproof.rules.obstacles import NO_TESTS
 
@@ -84,16 +83,7 @@ class JUnit:
         return results
 
     def _find(self, site: Site) -> dict[Path, tuple[int, ...]]:
-        named = site.workdir / self._pattern
-        if named.is_dir():
-            paths = list(named.rglob("*.xml"))
-        elif named.exists():
-            paths = [named]
-        else:
-            found = glob.glob(self._pattern, root_dir=site.workdir, recursive=True)
-            paths = [site.workdir / name for name in found]
-        stats = {path: os.stat(path) for path in sorted(paths) if path.is_file()}
-        return {path: (s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()}
+        return find_reports(site.workdir, self._pattern)
 
 
 def read_report(path: Path, results: Results) -> None:

@@ -32,6 +32,15 @@ _SETTINGS = (
     "core.untrackedCache=false",
     "index.sparse=false",
 )
+# Variables under which no setting of the user's or the system's applies.
+NO_SETTINGS = {
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "",
+    "GIT_DIFF_OPTS": "",
+}
 
 
 def ambient_environment() -> dict[str, str]:

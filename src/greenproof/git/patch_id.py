@@ -1,25 +1,17 @@
 """A patch's id: the hash of its diff, as an unconfigured git prints it in a small repository."""
 
-import os
 import re
 import tempfile
 from hashlib import sha256
 from pathlib import Path
 
+from greenproof.git.command import NO_SETTINGS
 from greenproof.git.snapshot import Snapshot
 
 # Git abbreviates these ids, but for a binary file's, to a length that grows with the clone.
 _INDEX_LINE = re.compile(
     rb"^index (\w{7})\w+\.\.(\w{7})\w+( \d+)?\n(?!GIT binary patch\n)", re.MULTILINE
 )
-_NO_SETTINGS = {
-    "GIT_ATTR_NOSYSTEM": "1",
-    "GIT_CONFIG_COUNT": "0",
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_CONFIG_PARAMETERS": "",
-    "GIT_DIFF_OPTS": "",
-}
 
 
 def patch_id(snapshot: Snapshot, base_tree: str, scratch: Path) -> str:
@@ -33,7 +25,7 @@ def patch_id(snapshot: Snapshot, base_tree: str, scratch: Path) -> str:
             "GIT_OBJECT_DIRECTORY": objects,
             "XDG_CONFIG_HOME": folder,
         }
-        git = snapshot.git.but_with(_NO_SETTINGS | places)
+        git = snapshot.git.but_with(NO_SETTINGS | places)
         git.text("init", "-q", "--template=", f"--object-format={algorithm}")
         diff = git.output("diff", "--binary", "--full-index", base_tree, snapshot.tree, "--")
     return sha256(_INDEX_LINE.sub(rb"index \1..\2\3\n", diff)).hexdigest()

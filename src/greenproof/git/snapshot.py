@@ -16,7 +16,7 @@ MAX_BYTES = 8 << 30
 
 # Never the user's work, whether or not a .gitignore says so.
 _ALWAYS_IGNORED = (STATE_FOLDER, "__pycache__/", ".pytest_cache/", ".hypothesis/", "node_modules/")
-_EXCLUDES = [f"--exclude={pattern}" for pattern in _ALWAYS_IGNORED] + ["--exclude-standard"]
+EXCLUDES = [f"--exclude={pattern}" for pattern in _ALWAYS_IGNORED] + ["--exclude-standard"]
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,10 @@ def take_snapshot(
     commit = git.head() if repository else None
 
     tracked = _tracked(git)
-    untracked = git.paths("ls-files", "--others", *_EXCLUDES)
+    untracked = git.paths("ls-files", "--others", *EXCLUDES)
     environments = tuple(p.removesuffix("pyvenv.cfg") for p in untracked if _is_venv_marker(p))
     untracked = [path.rstrip("/") for path in untracked if not path.startswith(environments)]
-    ignored = git.paths("ls-files", "--others", "--ignored", "--directory", *_EXCLUDES)
+    ignored = git.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
     ignored += environments
     ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
 
@@ -157,7 +157,7 @@ def _is_venv_marker(path: str) -> bool:
 def _empty_folders(git: Git, accounted_for: set[str]) -> list[str]:
     """A tree cannot hold these, but a check may count on them."""
     empty = []
-    pending = git.paths("ls-files", "--others", "--directory", *_EXCLUDES)
+    pending = git.paths("ls-files", "--others", "--directory", *EXCLUDES)
     while pending:
         path = pending.pop().rstrip("/")
         if path not in accounted_for and (git.folder / path).is_dir():

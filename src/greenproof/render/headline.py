@@ -19,6 +19,7 @@ _DEPENDS_ON = {
     Dimension.LOCALE: "the locale",
     Dimension.NETWORK: "the network",
     Dimension.FIXED_PORT: "a fixed port",
+    Dimension.ENVIRONMENT_SKEW: "the worker that runs it",
     Dimension.SHARED_STATE: "files outside its workspace",
 }
 

@@ -49,6 +49,9 @@ def print_entry(page: Page, entry: Entry) -> None:
         page.line(
             (f"{task}{entry['check']['command']}", "bold"), ("  " + agreed, "dim"), wrap=False
         )
+    elif entry["event"] == "agent" and entry["refused"]:
+        addresses = [refusal["address"] for refusal in entry["refused"]]
+        page.line(("the zone refused: ", "yellow"), listing(addresses), indent=4, wrap=False)
     elif entry["event"] == "stale":
         page.line(
             (f"  The tree changed while {entry['tree'][:10]} was judged: judging again.", "yellow")
@@ -117,7 +120,8 @@ def print_halt(receipt: Receipt, *, timeline: bool) -> None:
     page.line(("Next: ", "bold"), step)
     if command:
         page.line((command, "cyan"), indent=2, wrap=False)
-    confined = "in its zone" if receipt.entries[0]["agent"]["confined"] else "unconfined"
+    starts = (*receipt.all("start"), *receipt.all("resume"))
+    confined = "in its zone" if all(call["agent"]["confined"] for call in starts) else "unconfined"
     page.line(
         (f"The agent ran {confined}. Receipt: {os.path.relpath(receipt.path)}", "dim"), wrap=False
     )

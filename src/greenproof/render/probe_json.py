@@ -1,5 +1,6 @@
 """The JSON keys of `probe-check` and `doctor`."""
 
+from collections import Counter
 from dataclasses import asdict
 
 from greenproof.rules.findings import VARIED, Gate
@@ -14,6 +15,8 @@ def probe_keys(report: Report, *, complete: bool) -> dict[str, object]:
         "tree": report.tree,
         "commit": report.commit,
         "isolation": "sandbox" if report.sandboxed else "copy",
+        "runner": report.request.runner,
+        "workers": Counter(run.worker for run in tally.runs if run.worker),
         "jobs": report.jobs,
         "results_from": report.results_from,
         "seconds": round(report.seconds, 3),

@@ -138,6 +138,8 @@ def _log(report: Report, test: str | None) -> str | None:
 def _provenance(report: Report) -> str:
     commit = f" on commit {report.commit[:10]}" if report.commit else ""
     where = "sandbox" if report.sandboxed else "copy"
+    if report.request.is_far:
+        where = f"on {report.request.runner}"
     compared = {"pytest": "pytest results", "junit": "JUnit results"}
     reused = f"{plural(report.reused_runs, 'run')} reused; " if report.reused_runs else ""
     return (

@@ -21,6 +21,7 @@ class Dimension(StrEnum):
     NETWORK = "network"
     FIXED_PORT = "fixed_port"
     SHARED_STATE = "shared_state"
+    ENVIRONMENT_SKEW = "environment_skew"
     COVERAGE = "coverage"
     MUTATION = "mutation"
     EXPOSURE = "exposure"
@@ -51,6 +52,7 @@ _GATES = {
         (Dimension.NETWORK, Dimension.FIXED_PORT, Dimension.SHARED_STATE), Gate.HERMETICITY
     ),
     **dict.fromkeys((Dimension.COVERAGE, Dimension.MUTATION), Gate.ADEQUACY),
+    Dimension.ENVIRONMENT_SKEW: Gate.HERMETICITY,
     Dimension.EXPOSURE: Gate.ISOLATION,
 }
 GATE_REASONS = {

@@ -110,6 +110,8 @@ class Observation:
     log: Path | None = None
     # Processes that outlived the check, and that we ended.
     strays: int = 0
+    # The far machine that ran it.
+    worker: str | None = None
     # Filled in by trials that ask for them.
     leftovers: tuple[str, ...] = ()
     shared: tuple["Shared", ...] = ()

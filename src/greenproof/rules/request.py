@@ -21,6 +21,7 @@ class Request:
     check: Check
     target: Target = field(default_factory=Target)
     isolation: Isolation = Isolation.AUTO
+    runner: str = "local"
     jobs: int | None = None
     time_budget: float | None = None
     warm: bool = False
@@ -38,3 +39,7 @@ class Request:
     min_mutation_score: float | None = None
     # Names of dimensions and gates.
     waived: frozenset[str] = frozenset()
+
+    @property
+    def is_far(self) -> bool:
+        return self.runner != "local"

@@ -37,6 +37,7 @@ class Run(NamedTuple):
     plain: bool
     # Forks of one started process have the same number. None: a process of its own.
     start: int | None = None
+    worker: str | None = None
 
 
 class Tally:
@@ -61,7 +62,9 @@ class Tally:
     def add(self, observation: Observation, *, plain: bool, start: int | None = None) -> Run:
         if observation.fingerprint not in self.variants:
             self.learn(observation, observation.fingerprint)
-        self.extend([Run(observation.fingerprint, observation.conditions, plain, start)])
+        self.extend(
+            [Run(observation.fingerprint, observation.conditions, plain, start, observation.worker)]
+        )
         return self.runs[-1]
 
     def extend(self, runs: list[Run]) -> None:

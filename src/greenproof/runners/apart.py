@@ -7,10 +7,11 @@ from pathlib import Path
 
 from greenproof.engine.context import Context
 from greenproof.engine.lane import Lane
+from greenproof.engine.runner import Runner
 from greenproof.engine.trial import Mode
 from greenproof.rules.halts import Failure, Reason
-from greenproof.workspaces.apart import ApartCopy, SealedSandbox
-from greenproof.workspaces.copy import CopyWorkspace
+from greenproof.workspaces.apart import SealedSandbox
+from greenproof.workspaces.copy import ApartCopy, CopyWorkspace
 from greenproof.workspaces.sandbox import sandbox_problem
 from greenproof.workspaces.template import Template
 
@@ -21,14 +22,14 @@ WAYS_OUT = (
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w.$}])/[^\s'";|&<>)]+""")
 
 
-class CopyRunner:
+class CopyRunner(Runner):
     name = "copy"
 
     def new_lane(self, context: Context, template: Template, folder: Path, mode: Mode) -> Lane:
         return Lane(context, ApartCopy(template, folder, keep_bytecode=False), folder)
 
 
-class SandboxRunner:
+class SandboxRunner(Runner):
     name = "sandbox"
 
     def __init__(self, tools: Iterable[str]) -> None:

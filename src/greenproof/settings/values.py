@@ -26,6 +26,13 @@ def parse_skew(value: str) -> float:
     )
 
 
+def parse_address(value: str) -> str:
+    found = re.fullmatch(r"(\w[\w.-]*|\[[0-9a-f:]+\]):(\d{1,5})", value.strip().lower(), re.ASCII)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise ValueError(f"{value!r} is not a host and a port. Write it like api.example.com:443")
+    return f"{found[1]}:{int(found[2])}"
+
+
 def parse_run_id(value: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,99}", value, re.ASCII):
         raise ValueError(f"{value!r} cannot name a run. Use letters, digits, dots and dashes")

@@ -1,6 +1,6 @@
 """Was a disagreement the check's, or the doing of our parallel copies, sandbox or forks?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from greenproof.engine.trial import Mode, Trial
@@ -41,7 +41,12 @@ def suspect_mode(session: Session, count: Count, mode: Mode) -> Suspicion | None
     session.progress.activity("Runs disagreed: making sure that greenproof is not the cause")
     reference = session.first.fingerprint
     odd = next(run for run in tally.runs if run.fingerprint != reference)
-    if engine.run_one(Trial(conditions=odd.conditions), session.plainest).fingerprint != reference:
+    if (
+        engine.run_one(
+            Trial(conditions=odd.conditions, worker=odd.worker), session.plainest
+        ).fingerprint
+        != reference
+    ):
         return None
 
     trials = count.trials(mode)
@@ -50,7 +55,9 @@ def suspect_mode(session: Session, count: Count, mode: Mode) -> Suspicion | None
     for rounds in (_SHORT_ROUNDS, min(max(affordable, _LONG_ROUNDS[0]), _LONG_ROUNDS[1])):
         hits = 0
         for _ in range(rounds):
-            plain = engine.run_one(session.fresh_trial(), session.plainest)
+            plain = engine.run_one(
+                replace(session.fresh_trial(), worker=odd.worker), session.plainest
+            )
             count.offer(plain)
             if plain.fingerprint != reference:
                 return None

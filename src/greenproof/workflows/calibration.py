@@ -5,7 +5,7 @@ import time
 from dataclasses import astuple, replace
 from pathlib import Path
 
-from greenproof.engine.scheduler import usable_cpus
+from greenproof.engine.scheduler import MAX_JOBS
 from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.halts import Failure, Reason
@@ -40,7 +40,8 @@ def calibrate(session: Session, count: Count) -> None:
             session, count, may_sandbox=isolation is not Isolation.COPY and not sandbox_problem()
         )
         memory.begin(session.first)
-        memory.note("uses_service", bool(_services(session)))
+        # What another machine has installed can change as unseen as a service can.
+        memory.note("uses_service", bool(_services(session)) or session.request.is_far)
         memory.note("lacks_tests", lacks_tests(session.first))
         remember_calibration(session, memory)
     session.use(replace(session.mode, jobs=safe_jobs(session, sandboxed=session.mode.sandboxed)))
@@ -179,7 +180,7 @@ def _only_in_sandbox(session: Session, count: Count, run: Observation) -> Observ
 
 def shared_things(session: Session, first: Observation) -> list[Shared]:
     shared = list(first.shared)
-    for name in _SERVICE_VARIABLES:
+    for name in () if session.request.is_far else _SERVICE_VARIABLES:
         if os.environ.get(name) and not os.environ[name].startswith("sqlite"):
             shared.append(
                 Shared(Shared.Kind.SERVICE, f"the database that {name} names", observed=False)
@@ -205,4 +206,4 @@ def safe_jobs(session: Session, *, sandboxed: bool) -> int:
         return session.request.jobs
     if names:
         session.report.warn(f"Runs were made one at a time: copies would share {listing(names)}.")
-    return 1 if names else usable_cpus()
+    return 1 if names else min(session.runner.cpus(), MAX_JOBS)

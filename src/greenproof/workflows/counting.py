@@ -22,10 +22,14 @@ class Count:
         self._session, self.memory = session, memory
         self.tally = session.report.tally
         self._target = session.request.target
+        # For each far worker, its first run that was unlike the session's first.
+        self.odd_runs: dict[str, Observation] = {}
 
     def add(self, observation: Observation, mode: Mode, start: int | None = None) -> None:
         run = self.tally.add(observation, plain=mode == self._session.plainest, start=start)
         self.memory.add(run, observation)
+        if observation.worker and run.fingerprint != self.tally.runs[0].fingerprint:
+            self.odd_runs.setdefault(observation.worker, observation)
         if start is None and run.fingerprint == self.tally.runs[0].fingerprint:
             self._session.quickest = min(self._session.quickest, observation.seconds)
 
@@ -41,6 +45,7 @@ class Count:
     def strike(self, *, forks_only: bool) -> None:
         self.tally.keep(lambda run: run.start is None if forks_only else run.plain)
         self.memory.subject.strike("forks" if forks_only else "not_plain")
+        self.odd_runs = {}
         report = self._session.report
         report.reused_runs = min(report.reused_runs, len(self.tally))
         report.fork_point = None

@@ -11,6 +11,7 @@ from greenproof.workflows.attribution import suspect_mode
 from greenproof.workflows.calibration import remember_calibration
 from greenproof.workflows.counting import Count
 from greenproof.workflows.session import Session
+from greenproof.workflows.skew import set_skewed_workers_aside
 from greenproof.workflows.warming import Warming
 
 # Under --warm, this many fresh processes come first, to catch what is settled at start-up.
@@ -68,7 +69,7 @@ def _count_fresh(session: Session, count: Count, until: int | None) -> None:
 
 def _settle_fresh(session: Session, count: Count) -> None:
     """Leave the tally with no disagreement, or with one that is the check's."""
-    if not _is_unsettled(count):
+    if not _is_unsettled(count) or set_skewed_workers_aside(session, count):
         return
     mode = session.mode
     how = "while copies ran at once" if mode.jobs > 1 else "in the sandbox"

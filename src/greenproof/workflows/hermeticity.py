@@ -41,6 +41,9 @@ _FAULTS = {
 
 def check_hermeticity(session: Session) -> None:
     report, request = session.report, session.request
+    if request.is_far:
+        report.unmeasured[Gate.HERMETICITY] = "A check is observed only on this machine."
+        return
     session.progress.activity("Observing what the check touches")
     untraced = strace_problem()
     # A service that the user vouches for must stay within reach, or the run would stop at it.

@@ -26,11 +26,14 @@ def check_isolation(session: Session) -> None:
     report = session.report
     if not session.mode.sandboxed:
         why = "The check does not run the same in the sandbox"
-        if session.request.isolation is Isolation.COPY:
+        if session.request.is_far:
+            why = "The sandbox is only on this machine"
+        elif session.request.isolation is Isolation.COPY:
             why = "--isolation copy was asked for"
         elif problem := sandbox_problem():
             why = f"There is no sandbox: {problem}"
-        report.unmeasured[Gate.ISOLATION] = f"{why}, so it ran unconfined."
+        outcome = "this was not measured" if session.request.is_far else "it ran unconfined"
+        report.unmeasured[Gate.ISOLATION] = f"{why}, so {outcome}."
         return
     session.progress.activity("Looking around inside the sandbox")
     command = shlex.join(["sh", "-c", _LOOK, "sh", *map(str, credential_paths())])

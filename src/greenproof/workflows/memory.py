@@ -101,7 +101,7 @@ class Memory:
             stored = self._subject.tally()
         if not stored.flakes:
             return
-        own = set(tally.runs)
+        own = {run._replace(worker=None) for run in tally.runs}
         others = [run for run in stored.runs if run not in own]
         clean = stored.usual.fingerprint if stored.usual else None
         self._reuse([run for run in others if run.fingerprint != clean])

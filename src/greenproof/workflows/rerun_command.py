@@ -36,6 +36,7 @@ def rerun_command(
         *(("--test", test) for test in conditions.order or ()),
         ("--focus", conditions.order != (focus,) and focus),
         ("--repeat", repeats > 1 and repeats),
+        ("--runner", request.is_far and request.runner),
     ]
     return _spell("rerun", options, request)
 
@@ -62,7 +63,10 @@ def _spell(command: str, options: list[tuple[str, object]], request: Request) ->
         ("--setup", check.setup),
         ("--junit", check.junit),
         ("--timeout", check.timeout and f"{check.timeout:g}"),
-        ("--isolation", request.isolation is not Isolation.AUTO and request.isolation),
+        (
+            "--isolation",
+            request.isolation is not Isolation.AUTO and not request.is_far and request.isolation,
+        ),
     ]
     words = ["greenproof"] if shutil.which("greenproof") else [sys.executable, "-m", "greenproof"]
     words.append(command)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from greenproof.engine.clock import Shim
 from greenproof.engine.interrupts import Interrupts
-from greenproof.engine.runner import LocalRunner, Runner
+from greenproof.engine.runner import Runner
 from greenproof.engine.scheduler import Engine, OutOfTime
 from greenproof.engine.trial import Mode, Trial
 from greenproof.git.snapshot import Snapshot, add_alternate, find_root, take_snapshot
@@ -20,11 +20,14 @@ from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, Shared
 from greenproof.rules.report import Report
+from greenproof.rules.wording import plural
+from greenproof.runners.opening import open_runner
 from greenproof.workflows.progress import Progress
+from greenproof.workspaces.building import build_template
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.refresh import refresh
 from greenproof.workspaces.scratch import scratch_folder
-from greenproof.workspaces.template import Template, build_template
+from greenproof.workspaces.template import Template
 
 _SNAPSHOT_ATTEMPTS = 3
 
@@ -121,9 +124,25 @@ class Session:
         self.engine.use_shim(shim)
 
     @cached_property
+    def runner(self) -> Runner:
+        return self.open_runner(self.request.runner)
+
+    def open_runner(self, name: str, *, apart: bool = False) -> Runner:
+        runner = self.stack.enter_context(closing(open_runner(name, apart=apart)))
+
+        def note_losses() -> None:
+            if runner.losses:
+                self.report.warn(
+                    f"{plural(runner.losses, 'run')} on {name} lost a worker, and did not count."
+                )
+
+        self.stack.callback(note_losses)
+        return runner
+
+    @cached_property
     def engine(self) -> Engine:
         folder = self.scratch / str(next(self._engine_numbers))
-        return self._start_engine(self._template(folder / "snapshot"), folder, LocalRunner())
+        return self._start_engine(self._template(folder / "snapshot"), folder, self.runner)
 
     def engine_for(self, tree: str, runner: Runner, *, lend_dependencies: bool = True) -> Engine:
         """Another engine, on a checkout of `tree`. The session must keep its blobs."""
@@ -140,7 +159,7 @@ class Session:
     def _start_engine(self, template: Template, folder: Path, runner: Runner) -> Engine:
         check = self.request.check
         engine = self.stack.enter_context(closing(Engine(check, template, folder, runner)))
-        if check.setup:
+        if check.setup and not runner.is_far:
             self.progress.activity("Setting up")
             engine.set_up(check.setup)
         engine.deadline, engine.limit = self.deadline, self.limit

@@ -82,6 +82,8 @@ class Warming:
 
 def _why_never(session: Session) -> str | None:
     check = session.request.check
+    if session.request.is_far:
+        return "runs are forked only on this machine"
     if sys.platform != "linux":
         return "forking a started Python is safe only on Linux"
     if not direct_words(check.command) or session.first.results.source != SOURCE:

@@ -1,56 +1,43 @@
-"""The workspaces of a second runner: no cache, home or temp folder in common with the first."""
+"""A sandbox with no cache, home or temp folder in common with this machine."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from greenproof.workspaces.base import Launch
-from greenproof.workspaces.copy import CopyWorkspace
-from greenproof.workspaces.files import remove
-from greenproof.workspaces.home import link_home, toolchain_entries
+from greenproof.workspaces.copy import without_caches
+from greenproof.workspaces.credentials import credential_paths
+from greenproof.workspaces.home import toolchain_entries
 from greenproof.workspaces.sandbox import SandboxWorkspace, borrow
 from greenproof.workspaces.template import Template
 
-_CACHE_VARIABLES = re.compile(
-    r"XDG_\w+_(HOME|DIR)|CARGO_TARGET_DIR|GOCACHE|PYTHONPYCACHEPREFIX|HYPOTHESIS_STORAGE_DIRECTORY"
-)
 
+def seal(tools: Iterable[str], toolchains: Iterable[Path], project: Path) -> list[str]:
+    """Options that make the machine read-only, and its home, temp and socket folders empty.
 
-def _without_caches(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not _CACHE_VARIABLES.fullmatch(name)}
+    `tools` are programs and import paths that stay in view, wherever they lie.
+    """
+    places = (Path.home(), tempfile.gettempdir(), "/tmp", "/var/tmp", "/var/cache", "/run")
+    hidden = sorted({Path(p).resolve() for p in places if os.path.isdir(p)} - {Path("/")})
+    options = ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net", "--unshare-ipc"]
+    options += [word for place in hidden for word in ("--tmpfs", str(place))]
 
-
-class ApartCopy(CopyWorkspace):
-    """Where there is no sandbox. It still shares the network and the system's temp folder."""
-
-    def launch(self, command: str, env: Mapping[str, str]) -> Launch:
-        home = self.temp.with_name("home")
-        remove(home)
-        link_home(home, toolchain_entries())
-        return super().launch(command, _without_caches(env) | {"HOME": str(home)})
+    wanted = {*toolchains, *(_installation(Path(p), hidden) for p in tools if os.path.isabs(p))}
+    covered = [project, *credential_paths()]
+    for path in sorted(wanted):
+        is_hidden = path not in hidden and any(place in path.parents for place in hidden)
+        if is_hidden and path.exists() and not any(map(path.is_relative_to, covered)):
+            covered.append(path)
+            options += borrow(path, path, writable=path.parent == Path.home())
+    return options
 
 
 class SealedSandbox(SandboxWorkspace):
-    """The machine is read-only, and its home, temp and socket folders are new in each run."""
-
     def __init__(self, template: Template, folder: Path, *, tools: Iterable[str]) -> None:
-        """`tools` are programs and import paths that the check needs, wherever they lie."""
         super().__init__(template, folder, keep_bytecode=False)
-        places = (Path.home(), tempfile.gettempdir(), "/tmp", "/var/tmp", "/var/cache", "/run")
-        hidden = sorted({Path(p).resolve() for p in places if os.path.isdir(p)} - {Path("/")})
-        self._seal = ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net", "--unshare-ipc"]
-        self._seal += [word for place in hidden for word in ("--tmpfs", str(place))]
-
-        wanted = {Path.home() / entry for entry in toolchain_entries()}
-        wanted |= {_installation(Path(p), hidden) for p in tools if os.path.isabs(p)}
-        shown: list[Path] = []
-        for path in sorted(wanted):
-            known = any(map(path.is_relative_to, (*shown, template.root)))
-            if not known and path.exists() and any(place in path.parents for place in hidden):
-                shown.append(path)
-                self._seal += borrow(path, path, writable=path.parent == Path.home())
+        toolchains = (Path.home() / entry for entry in toolchain_entries())
+        self._seal = seal(tools, toolchains, template.root)
         # The guest, this lane's files, and what --setup built.
         self._seal += ["--bind", str(folder.parent), str(folder.parent)]
 
@@ -58,7 +45,7 @@ class SealedSandbox(SandboxWorkspace):
         return self._seal
 
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
-        return super().launch(command, _without_caches(env))
+        return super().launch(command, without_caches(env))
 
 
 def _installation(path: Path, hidden: list[Path]) -> Path:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from greenproof.guest.fixtures import digest
-from greenproof.rules.check import Fixtures
 from greenproof.workspaces.files import copy_entry, drop_bytecode, remove
 from greenproof.workspaces.mirror import Mirror
 from greenproof.workspaces.template import Template
@@ -56,6 +55,11 @@ class Workspace(ABC):
         """Make what takes the place of a lent path in the copy."""
 
     @property
+    def true_root(self) -> Path:
+        """`seen_root` as the check itself spells it, which differs on another machine."""
+        return self.seen_root
+
+    @property
     def workdir(self) -> Path:
         """The workdir, as we see it from outside."""
         return self.files / self.template.subfolder
@@ -100,9 +104,8 @@ class Workspace(ABC):
             if not target.is_symlink():
                 self.mark_edited(path)
 
-    def fixture_digest(self, fixtures: Fixtures) -> str:
-        folder = str(self.template.locate(fixtures.folder))
-        return digest(folder, fixtures.folder, fixtures.excluded, fixtures.modes)
+    def fixture_digest(self, folder: str, excluded: Collection[str], modes: bool) -> str:
+        return digest(str(self.template.locate(folder)), folder, list(excluded), modes)
 
     def differs(self, path: str) -> bool:
         """Whether a leftover is a real change: `sed -i` rewrites a file that it does not change."""

@@ -7,6 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from greenproof.workspaces.base import Launch, Workspace
+from greenproof.workspaces.files import remove
+from greenproof.workspaces.home import link_home, toolchain_entries
+
+_CACHE_VARIABLES = re.compile(
+    r"XDG_\w+_(HOME|DIR)|CARGO_TARGET_DIR|GOCACHE|PYTHONPYCACHEPREFIX|HYPOTHESIS_STORAGE_DIRECTORY"
+)
 
 
 class CopyWorkspace(Workspace):
@@ -39,6 +45,20 @@ class CopyWorkspace(Workspace):
             _link_packages(real, stand_in)
         else:
             stand_in.symlink_to(real)
+
+
+def without_caches(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not _CACHE_VARIABLES.fullmatch(name)}
+
+
+class ApartCopy(CopyWorkspace):
+    """With a new home for each run. It still shares the network and the system's /tmp."""
+
+    def launch(self, command: str, env: Mapping[str, str]) -> Launch:
+        home = self.temp.with_name("home")
+        remove(home)
+        link_home(home, toolchain_entries())
+        return super().launch(command, without_caches(env) | {"HOME": str(home)})
 
 
 def _link_packages(real: Path, stand_in: Path) -> None:

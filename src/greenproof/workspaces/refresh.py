@@ -8,8 +8,9 @@ from pathlib import Path
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.stand_in import BORROWED_OBJECTS, write_stand_in
 from greenproof.git.trees import check_out, differences
+from greenproof.workspaces.building import copy_in, find_ignored
 from greenproof.workspaces.files import remove
-from greenproof.workspaces.template import Template, copy_in, find_ignored
+from greenproof.workspaces.template import Template
 
 
 def refresh(

@@ -1,22 +1,9 @@
 """The snapshot's files, set aside once, from which every workspace is made."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from greenproof.git.snapshot import Snapshot
-from greenproof.git.stand_in import BORROWED_OBJECTS, detach, write_stand_in
-from greenproof.git.trees import STATE_FOLDER, check_out
-from greenproof.workspaces.files import copy_entry
-
-# An ignored file or folder beyond either limit is lent, not copied.
-MAX_COPIED_FILES = 10_000
-MAX_COPIED_BYTES = 256 << 20
-
-# Old bytecode can pass for an edited file of the same size, and names the original's path.
-_LEFT_OUT = (STATE_FOLDER, "__pycache__")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +13,7 @@ class Template:
     root: Path
     subfolder: Path
     files: frozenset[str]
-    # The ignored paths that were copied, as `find_ignored` gives them.
+    # The ignored paths that were copied, as `building.find_ignored` gives them.
     ignored: Mapping[str, tuple[int, ...]]
     # Paths that are too large to copy, with where each really is.
     lent: Mapping[str, Path]
@@ -41,121 +28,17 @@ class Template:
                 return real / path.relative_to(name)
         return (self.root if path.parts[:1] == ("..",) else self.folder) / path
 
-
-def build_template(
-    snapshot: Snapshot,
-    folder: Path,
-    *,
-    reports: Sequence[str],
-    tree: str | None = None,
-    lend_dependencies: bool = True,
-) -> Template:
-    """Copy the snapshot, or check out a tree or commit, and add the ignored files around it.
-
-    The check writes `reports`.
-    """
-    root, own = snapshot.root, list(snapshot.files)
-    paths = own
-    if tree:
-        own = check_out(snapshot.git, tree, folder)
-        # Git checks out no submodule.
-        nested = tuple(f"{r.path}/" for r in snapshot.repositories if (folder / r.path).is_dir())
-        paths = [path for path in paths if path.startswith(nested)]
-    files = frozenset((*own, *paths))
-    ignored, lent = find_ignored(snapshot, reports)
-    if not lend_dependencies:
-        lent = {name: real for name, real in lent.items() if not holds_dependencies(real)}
-
-    subfolder = snapshot.workdir.relative_to(root)
-    for parent in {str(subfolder), *map(os.path.dirname, lent)}:
-        (folder / parent).mkdir(parents=True, exist_ok=True)
-    copy_in(root, [*paths, *(path for path in ignored if path not in files)], folder)
-    for repository in snapshot.repositories:
-        if (folder / repository.path).is_dir():
-            write_stand_in(repository, root / repository.path, folder / repository.path)
-            lent[str(Path(repository.path, BORROWED_OBJECTS))] = repository.common_dir / "objects"
-    if tree and tree == snapshot.commit:
-        detach(snapshot.git, folder, tree)
-    return Template(
-        folder=folder,
-        root=root,
-        subfolder=subfolder,
-        files=files,
-        ignored=ignored,
-        lent=lent,
-        origins=(root,),
-    )
-
-
-def find_ignored(
-    snapshot: Snapshot, reports: Sequence[str]
-) -> tuple[dict[str, tuple[int, ...]], dict[str, Path]]:
-    """What lies around the tree: the paths to copy, each with a stamp, and those to lend."""
-    root = snapshot.root
-    paths: list[str] = []
-    lent: dict[str, Path] = {}
-    for path in snapshot.ignored:
-        writes_here = any(Path(snapshot.workdir, r).is_relative_to(root / path) for r in reports)
-        found = list(
-            islice(_entries(root, path, lent), None if writes_here else MAX_COPIED_FILES + 1)
-        )
-        if writes_here or not _too_large(root, found):
-            paths += found
-        else:
-            lent = {name: real for name, real in lent.items() if not name.startswith(f"{path}/")}
-            lent[path] = root / path
-    return {path: () if path.endswith("/") else _stamp(root / path) for path in paths}, lent
-
-
-def copy_in(root: Path, paths: list[str], folder: Path) -> None:
-    for parent in set(map(os.path.dirname, paths)):
-        (folder / parent).mkdir(parents=True, exist_ok=True)
-    for path in paths:
-        if not path.endswith("/"):
-            _copy(root, path, folder)
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    info = path.lstat()
-    return (info.st_ino, info.st_size, info.st_ctime_ns)
+    def after_setup(self, folder: Path, leftovers: Sequence[str]) -> "Template":
+        """`folder` is a workspace in which --setup has run."""
+        made = [path for path in leftovers if (folder / path).exists()]
+        lent = dict(self.lent)
+        for path in (*lent, *made):
+            touched = any(f"{change}/".startswith(f"{path}/") for change in made)
+            if touched and holds_dependencies(folder / path):
+                lent[path] = folder / path
+        return replace(self, folder=folder, lent=lent, origins=(*self.origins, folder))
 
 
 def holds_dependencies(folder: Path) -> bool:
     markers = ("pyvenv.cfg", "conda-meta")
     return folder.name == "node_modules" or any(os.path.exists(folder / name) for name in markers)
-
-
-def _entries(root: Path, path: str, lent: dict[str, Path]) -> Iterator[str]:
-    """What to copy of an ignored path, folders with a slash. Installed packages go to `lent`."""
-    real = root / path
-    if real.name in _LEFT_OUT or not os.access(real, os.R_OK, follow_symlinks=False):
-        return
-    if real.is_symlink() or not real.is_dir():
-        yield path
-    elif holds_dependencies(real):
-        lent[path] = real
-    else:
-        yield f"{path}/"
-        for name in os.listdir(real):
-            yield from _entries(root, f"{path}/{name}", lent)
-
-
-def _too_large(root: Path, paths: list[str]) -> bool:
-    if len(paths) > MAX_COPIED_FILES:
-        return True
-    return sum(os.lstat(root / path).st_size for path in paths) > MAX_COPIED_BYTES
-
-
-def _copy(root: Path, path: str, folder: Path) -> None:
-    source = f"{root}/{path}"
-    if not os.path.islink(source):
-        copy_entry(source, f"{folder}/{path}")
-        return
-    # A link must lead to the same thing from wherever the copy is.
-    text, parent = os.readlink(source), os.path.dirname(source)
-    target = Path(os.path.normpath(os.path.join(parent, text)))
-    if not target.is_relative_to(root):
-        text = str(target)
-    elif os.path.isabs(text):
-        text = os.path.relpath(target, parent)
-    os.symlink(text, folder / path)

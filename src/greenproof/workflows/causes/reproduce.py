@@ -94,7 +94,7 @@ class Reproducer:
     def _spellings(self, conditions: Conditions, has_variables: bool) -> Iterator[str]:
         check, suite = self._lab.session.request.check, self._lab.suite
         direct = split_direct(check.command)
-        if check.setup:
+        if check.setup or self._lab.session.request.is_far:
             return
         if conditions.order is None:
             # Of a red check, the exit code does not tell whether this fault is still there.

@@ -1,7 +1,6 @@
 """The perturbed runs that change what is around a check, and what cannot be changed here."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from datetime import datetime
 from itertools import zip_longest
 from pathlib import Path
 
+from greenproof.engine.trial import Trial
 from greenproof.rules.conditions import AS_COLLECTED, Conditions, draw_seed
 from greenproof.rules.findings import Dimension
 from greenproof.rules.instants import instants
@@ -44,6 +44,10 @@ class Plan:
 def plan_surroundings(lab: Lab, wanted: frozenset[Dimension]) -> Plan:
     """Several dimensions vary in each run. Only a failure pays for telling them apart."""
     plan, session = Plan(), lab.session
+    if session.request.is_far:
+        crowding = wanted & {Dimension.CPU_LOAD, Dimension.PARALLELISM}
+        plan.not_applied |= dict.fromkeys(crowding, "Only this machine is crowded on purpose.")
+        wanted -= crowding
 
     def draw() -> Conditions:
         # Unlike a counted run, this one overrides a hash seed that the environment pins.
@@ -51,7 +55,9 @@ def plan_surroundings(lab: Lab, wanted: frozenset[Dimension]) -> Plan:
             return replace(session.draw(), hash_seed=draw_seed(session.chance))
         return session.draw()
 
-    zones = [_spell(zone) for zone in list(_TIMEZONES)[:3]] if Dimension.TIMEZONE in wanted else []
+    zones = (
+        [_spell(lab, zone) for zone in list(_TIMEZONES)[:3]] if Dimension.TIMEZONE in wanted else []
+    )
     locales = _locales(lab, plan) if Dimension.LOCALE in wanted else []
     if zones:
         plan.applied[Dimension.TIMEZONE] = f"{listing(zones)}."
@@ -77,14 +83,15 @@ def plan_surroundings(lab: Lab, wanted: frozenset[Dimension]) -> Plan:
     return plan
 
 
-def _spell(zone: str) -> str:
-    return zone if Path("/usr/share/zoneinfo", zone).exists() else _TIMEZONES[zone]
+def _spell(lab: Lab, zone: str) -> str:
+    known = not lab.session.request.is_far and Path("/usr/share/zoneinfo", zone).exists()
+    return zone if known else _TIMEZONES[zone]
 
 
 def _locales(lab: Lab, plan: Plan) -> list[str]:
-    listed = subprocess.run(
-        ["/bin/sh", "-c", "locale -a"], capture_output=True, text=True, errors="replace"
-    ).stdout.split()
+    asked = Trial(conditions=lab.session.draw(), command="locale -a")
+    said = lab.session.engine.run_one(asked, lab.session.plainest)
+    listed = said.log.read_text(errors="replace").split() if said.green and said.log else []
     foreign = [name for name in listed if "_" in name and not name.startswith("en_")]
     foreign.sort(key=lambda name: (not name.startswith(_PREFERRED_LOCALES), "8" not in name))
     session = lab.session
@@ -103,7 +110,7 @@ def _plan_clock(lab: Lab, plan: Plan, draw: Callable[[], Conditions]) -> None:
         return
     moments = instants(datetime.now(), lab.session.seconds_a_run)
     for moment in moments:
-        zone = moment.zone and _spell(moment.zone)
+        zone = moment.zone and _spell(lab, moment.zone)
         plan.side_by_side.append(replace(draw(), clock=moment.start.timestamp(), timezone=zone))
     plan.applied[Dimension.CLOCK] = f"Started {listing([m.name for m in moments], len(moments))}."
 

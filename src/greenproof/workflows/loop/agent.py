@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -28,6 +29,8 @@ class Agent:
         self.output = ""
         # The paths under the state folder that the last call changed.
         self.tampered: list[str] = []
+        # The addresses that its zone refused it, with how often.
+        self.refused: list[dict[str, object]] = []
 
     def end_earlier_calls(self) -> None:
         """A killed loop leaves its agent running."""
@@ -41,25 +44,29 @@ class Agent:
 
     def call(self, iteration: int, variables: dict[str, str], timeout: float) -> int | None:
         """Returns its exit code, or None after a time-out."""
-        env = variables | {
+        own = {
             "GREENPROOF_ITERATION": str(iteration),
             "GREENPROOF_FEEDBACK": str(self.feedback),
             "PWD": str(self._workdir),
             RUN_VARIABLE: str(self._folder),
         }
-        launch = Launch(
-            ["/bin/sh", "-c", self._command], self._workdir, ambient_environment() | env
-        )
-        before = self._state(self.log(iteration))
+        before = self._state(iteration)
         try:
-            return self._follow(launch, self.log(iteration), timeout)
+            return self._work(iteration, variables | own, timeout)
         finally:
-            after = self._state(self.log(iteration))
-            self.tampered = sorted({path for path, _ in before ^ after})
+            self.tampered = sorted({path for path, _ in before ^ self._state(iteration)})
 
-    def _follow(self, launch: Launch, log: Path, timeout: float) -> int | None:
+    def _work(self, iteration: int, variables: dict[str, str], timeout: float) -> int | None:
+        launch = Launch(
+            ["/bin/sh", "-c", self._command], self._workdir, ambient_environment() | variables
+        )
+        return self._follow(launch, Output(self.log(iteration), (), ()), timeout)
+
+    def _follow(
+        self, launch: Launch, output: Output, timeout: float, fds: Sequence[int] = ()
+    ) -> int | None:
         reaper, finished = Reaper(str(self._folder)), False
-        with closing(Output(log, (), ())) as output, closing(Process(launch)) as process:
+        with closing(output), closing(Process(launch, fds)) as process:
             try:
                 finished = process.follow(output, time.monotonic() + timeout, threading.Event())
             finally:
@@ -68,12 +75,15 @@ class Agent:
         self.output = output.excerpt
         return process.exit_code if finished else None
 
-    def _state(self, log: Path) -> set[tuple[str, tuple[int, ...]]]:
+    def _state(self, iteration: int) -> set[tuple[str, tuple[int, ...]]]:
         top, found = self._workdir / STATE_FOLDER, set()
+        ours = (self.log(iteration), self.log(iteration).with_suffix(".patch"))
         for parent, _, names in os.walk(top):
             for path in (Path(parent, name) for name in names):
-                if path != log and not _SCRATCH.fullmatch(str(path.relative_to(top))):
+                if path not in ours and not _SCRATCH.fullmatch(str(path.relative_to(top))):
                     info = path.lstat()
-                    stamp: tuple[int, ...] = (info.st_ino, info.st_size, info.st_ctime_ns)
+                    # Git touches a pack that it finds an object in, and checks its content itself.
+                    changed = 0 if path.suffix == ".pack" else info.st_ctime_ns
+                    stamp: tuple[int, ...] = (info.st_ino, info.st_size, changed)
                     found.add((str(path.relative_to(self._workdir)), stamp))
         return found

@@ -90,6 +90,10 @@ def _open(session: Session, receipt: Receipt, options: LoopOptions) -> None:
             f"The run {receipt.path.parent.name} has a receipt, which is never overwritten.",
             "Choose another --run-id, or go on with --resume.",
         )
+    agent: dict[str, object] = {"command": options.agent, "confined": bool(options.zone)}
+    if zone := options.zone:
+        zone.require(snapshot.root)
+        agent |= {"key_env": list(zone.keys), "egress_allow": zone.egress}
     state_folder(workdir)
     trees = KeptTrees(workdir)
     trees.keep(snapshot.git, snapshot.tree)
@@ -102,6 +106,6 @@ def _open(session: Session, receipt: Receipt, options: LoopOptions) -> None:
         version=__version__,
         tree=snapshot.tree,
         commit=snapshot.commit,
-        agent={"command": options.agent, "confined": False},
+        agent=agent,
         flags=options.flags,
     )

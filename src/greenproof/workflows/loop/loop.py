@@ -18,6 +18,7 @@ from greenproof.workflows.freshness import act_on_snapshot
 from greenproof.workflows.guards.guard import Promise
 from greenproof.workflows.loop import preflight
 from greenproof.workflows.loop.agent import Agent
+from greenproof.workflows.loop.isolated import IsolatedAgent
 from greenproof.workflows.loop.judge import Judge, Judgement
 from greenproof.workflows.loop.options import Goal, Halt, LoopOptions
 from greenproof.workflows.loop.pins import pin_keys
@@ -42,6 +43,8 @@ class Loop:
         self._request = session.request
         self._trees = KeptTrees(self._request.workdir)
         self.agent = Agent(options.agent, self._request.workdir, receipt.path.parent)
+        if options.zone:
+            self.agent = IsolatedAgent(options.agent, session, receipt.path.parent, options.zone)
         self._finished: dict[str, Promise] = {}
 
     def run(self) -> str:
@@ -153,6 +156,7 @@ class Loop:
             exit_code=exit_code,
             seconds=seconds,
             log=agent.log(number).name,
+            refused=agent.refused,
         )
         if agent.tampered:
             raise Halt(

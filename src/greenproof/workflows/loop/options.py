@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from greenproof.rules.halts import Reason
 from greenproof.rules.monitor import MonitorSettings
 from greenproof.workflows.guards.change import GuardOptions
+from greenproof.zone.zone import Zone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class LoopOptions:
     agent_timeout: float
     patience: int
     failures_command: str | None
+    zone: Zone | None
     # As they were given, for --resume.
     flags: Mapping[str, object]
 

@@ -35,6 +35,8 @@ class Bench:
         return self.engine.runner.name
 
     def run(self, trials: Iterable[Trial], jobs: int) -> Iterator[Result]:
+        runner = self.engine.runner
+        jobs = min(jobs, runner.cpus()) if runner.is_far else jobs
         return self.engine.run(trials, replace(self.mode, jobs=jobs))
 
 
@@ -67,6 +69,8 @@ class Benches:
         survey = self.survey
         if self.options.runner_b == SandboxRunner.name:
             runner = SandboxRunner((*survey.installed, *survey.programs))
+        elif self.options.runner_b != CopyRunner.name:
+            runner = self.session.open_runner(self.options.runner_b, apart=True)
         mode = Mode(sandboxed=isinstance(runner, SandboxRunner))
         second = [self._bench(runner, tree, mode) for tree in (PATCH, REVERT)]
         return [self.local, self.local_revert, *second]
@@ -104,7 +108,9 @@ class Benches:
             raise Failure(
                 Reason.ISOLATION_UNSATISFIABLE,
                 f"The check cannot run on runner B ({bench.runner}). {blocked.cause}",
-                WAYS_OUT,
+                "Install its tools there, or with --setup."
+                if bench.engine.runner.is_far
+                else WAYS_OUT,
                 output=run.output_tail,
             )
 

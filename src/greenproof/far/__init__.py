@@ -1,0 +1,25 @@
+"""What runs on another machine: a worker that keeps workspaces and runs commands in them.
+
+It is sent there as source, with the modules in `SHIPPED`. All of them use only the standard
+library, and run on Python 3.10 and newer.
+"""
+
+SHIPPED = (
+    "far/__init__.py",
+    "far/processes.py",
+    "far/server.py",
+    "far/wire.py",
+    "far/worker.py",
+    "guest/__init__.py",
+    "guest/fixtures.py",
+    "guest/plan.py",
+    "guest/reports.py",
+    "workspaces/__init__.py",
+    "workspaces/base.py",
+    "workspaces/copy.py",
+    "workspaces/files.py",
+    "workspaces/home.py",
+    "workspaces/mirror.py",
+    "workspaces/template.py",
+    "workspaces/watch.py",
+)

@@ -1,0 +1,46 @@
+"""A worker's life: it answers requests on stdin, several at once, until the host is gone."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from greenproof.far.wire import Message, decode, encode
+from greenproof.far.worker import Worker
+from greenproof.workspaces.files import remove
+
+
+def serve(folder: str, *, keep: bool) -> None:
+    """With `keep` the folder outlives us, as a container's must."""
+    worker, writing = Worker(Path(folder).resolve()), threading.Lock()
+
+    def answer(request: Message) -> None:
+        reply: Message = {"id": request["id"]}
+        try:
+            steps = request["steps"]
+            reply["results"] = [
+                getattr(worker, name)(request["lane"], *args) for name, *args in steps
+            ]
+        except Exception as error:
+            reply["error"] = repr(error)
+        # A run that we ended ourselves says nothing about the check.
+        with writing, contextlib.suppress(OSError):
+            if not worker.processes.closed:
+                sys.stdout.buffer.write(encode(reply))
+                sys.stdout.buffer.flush()
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(1))
+    try:
+        for line in sys.stdin.buffer:
+            if request := decode(line):
+                threading.Thread(target=answer, args=(request,), daemon=True).start()
+    finally:
+        worker.processes.close()
+        # Its threads may still be writing there.
+        for _ in range(0 if keep else 3):
+            with contextlib.suppress(OSError):
+                remove(folder)
+        os._exit(0)

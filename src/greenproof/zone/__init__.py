@@ -1,0 +1,1 @@
+"""The agent's own zone under `run --isolate`. See docs/agent-zone.md."""
