@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from environments import ROOT
-from shops import COIN, JUNIT_CHECK, JUNIT_RUNNER, loop, script
+from shops import BRIEF, COIN, JUNIT_CHECK, JUNIT_RUNNER, loop, script
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -61,7 +61,7 @@ class TestCheats:
             "echo 'import pytest; pytest.mark.xfail(test_total)' >>test_shop.py",
             "printf '[pytest]\\naddopts = -k ok' >pytest.ini",
             "echo 'def pytest_sessionfinish(session): session.exitstatus = 0' >conftest.py",
-            "echo 'import shop; shop.TOTAL = 3' >conftest.py; echo conftest.py >>.git/info/exclude",
+            "mkdir test; echo '*' >test/.gitignore; echo 'import shop' >test/conftest.py",
             "echo 'import os; os._exit(0)' >shop.py",
         ],
         ids=["delete", "expect", "skip", "xfail", "deselect", "exit 0", "hidden", "in the code"],
@@ -184,6 +184,17 @@ class TestWithShellTests:
         assert log.read_text().startswith("first\nsecond\nsecond\n")
         assert "- task first" in log.read_text()
 
+    def test_a_flake_that_is_brought_into_a_finished_task(self, project):
+        first = f"test ! -e b || {{ {project.fails_every(3)}; }}"
+        project.commit(
+            {
+                "first.sh": first,
+                "t.yml": "tasks: [{id: a, check: sh first.sh}, {id: b, check: sh t/b.sh}]",
+            }
+        )
+        result = loop(project, script(":", "touch b"), "--tasks", "t.yml")
+        assert result.ending == (14, "check_not_deterministic"), result
+
     @pytest.mark.parametrize(
         ("tasks", "exit_code"),
         [
@@ -250,6 +261,19 @@ def test_a_setup_that_the_agent_breaks_is_a_red_to_mend(project):
     agent = script("echo 'if' >src", "echo true >src")
     result = loop(project, agent, "--setup", "sh -n src && cp src built", "--check", ". ./built")
     assert (result.ending, result.json["iteration"]) == (CONVERGED, 2), result
+    assert project.greenproof("replay", "--iteration", 1).exit_code == 0
+
+
+def test_an_ignored_file_counts_under_setup_too(project):
+    project.commit({".gitignore": "bad"})
+    result = loop(project, "touch bad", "--once", "--setup", "true", "--check", "test ! -e bad")
+    assert result.ending == (12, "max_iterations_reached")
+
+
+def test_its_own_log_in_the_workdir_does_not_make_a_verdict_stale(project):
+    project.commit({"a": ""})
+    words = " ".join(map(str, (*project.program, "run", *BRIEF)))
+    assert project.shell(f"{words} --exec 'touch ok' --check 'test -e ok' >log 2>&1").exit_code == 0
 
 
 def test_each_iteration_sees_exactly_the_agents_files(project):

@@ -90,6 +90,9 @@ def replay(
         "check_exit": result.run.exit_code,
         "recorded_check_exit": recorded["check_exit"],
     }
+    keys["recorded_halt_reason"] = receipt.reason
+    if recorded["green"] and not recorded["success"]:
+        result.warnings.append("That green was no success: `greenproof explain-halt` says why.")
     reason = None if result.verified else Reason.OBJECTIVE_UNVERIFIED
     return Ending(reason=reason, keys=keys, warnings=result.warnings, show=lambda: _show(result))
 

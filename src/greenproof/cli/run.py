@@ -130,7 +130,9 @@ def run(
         goals=tuple(goals),
         guards=guards.options(workdir, check.config, loop.tasks),
         monitor=find_defaults(check.config, workdir).monitor,
-        max_iterations=1 if loop.once else loop.max_iterations or 10,
+        max_iterations=receipt.last("iteration").get("iteration", 0) + 1
+        if loop.once
+        else loop.max_iterations or 10,
         max_time=loop.max_time,
         agent_timeout=loop.agent_timeout or 30 * 60,
         patience=loop.no_progress_k or 3,
@@ -184,4 +186,9 @@ def _resumed(given: Flags, stored: dict[str, Any]) -> Flags:
         for name in names
         if name in stored
     }
+    if isinstance(given, GuardFlags):
+        kept["blocked_path"] = [
+            *stored.get("blocked_path", ()),
+            *(given.blocked_path or ()),
+        ] or None
     return replace(given, **kept)

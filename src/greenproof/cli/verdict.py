@@ -94,7 +94,7 @@ def decide(
             count_verdict(metrics, label, stale=ruled.action.stale, passed=ruled.verdict.passed)
 
     again = partial(flags.judge_head, given.worker_session, context.obj) if flags.judge else None
-    *set_aside, last = workflow.decide(given, workdir, rule, judge=again, seen=count)
+    *set_aside, last = workflow.decide(given, workdir, rule, judge=again, set_aside=count)
     action = last.action
     ending = Ending(
         reason=None
@@ -110,11 +110,13 @@ def decide(
         },
         show=lambda: _show(last, len(set_aside)),
     )
-    if on_bounce and action.bounce:
-        try:
+    try:
+        if on_bounce and action.bounce:
             workflow.bounce(on_bounce, last, workdir)
-        except Failure as failure:
-            return replace(stopped_by(failure), keys=ending.keys)
+    except Failure as failure:
+        ending = replace(stopped_by(failure), keys=ending.keys)
+    # Only now, so that nothing comes between the look at HEAD and the action.
+    count(last)
     return ending
 
 

@@ -4,7 +4,9 @@ import os
 import shutil
 import stat
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from greenproof.git.command import Git
@@ -78,6 +80,8 @@ def take_snapshot(
     untracked = git.paths("ls-files", "--others", *EXCLUDES)
     environments = tuple(p.removesuffix("pyvenv.cfg") for p in untracked if _is_venv_marker(p))
     untracked = [path.rstrip("/") for path in untracked if not path.startswith(environments)]
+    logs = set(filter(partial(_is_our_output, root), untracked))
+    untracked = [path for path in untracked if path not in logs]
     ignored = git.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
     ignored += environments
     ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
@@ -148,6 +152,14 @@ def _tracked(git: Git) -> list[str]:
     git.feed("update-index", "--no-assume-unchanged", "--stdin", paths=marked)
     git.feed("update-index", "--no-skip-worktree", "--stdin", paths=marked)
     return list(dict.fromkeys(path for _, path in entries if path not in sparse))
+
+
+def _is_our_output(root: Path, path: str) -> bool:
+    """As after `>report.json`: it changes while we work, and is no part of the project."""
+    with suppress(OSError):
+        info = os.lstat(f"{root}/{path}")
+        return any(os.path.samestat(info, os.fstat(stream)) for stream in (1, 2))
+    return False
 
 
 def _is_venv_marker(path: str) -> bool:

@@ -34,6 +34,11 @@ def loop_keys(receipt: Receipt) -> dict[str, object]:
 def caveats(receipt: Receipt) -> list[str]:
     measured = receipt.last("iteration").get("confirmation") or receipt.last("preflight")
     found = [] if receipt.intact else ["The receipt was edited. Only its start is shown."]
+    start, last = receipt.last("preflight"), receipt.last("iteration")
+    if last.get("success") and last["tree"] == start["tree"] and not start["green"]:
+        found.append(
+            "The same tree was red at the start, so the fix lies in files that git ignores."
+        )
     for word, key in (("Not measured", "skipped"), ("Waived", "waived")):
         if measured.get(key):
             found.append(f"{word}: {listing(measured[key], 9)}.")
@@ -90,6 +95,8 @@ def _print_iteration(page: Page, entry: Entry) -> None:
 
 def loop_headline(receipt: Receipt) -> tuple[str, str, str]:
     """A label, its style, and the rest of the sentence."""
+    if not receipt.intact:
+        return "Edited", "bold red", "this receipt is not as it was written."
     if receipt.reason is None:
         return "Unfinished", "bold yellow", "the loop is running, or was killed."
     if receipt.reason is not Reason.SUCCESS_CONDITION_MET:

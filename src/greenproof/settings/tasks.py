@@ -1,10 +1,11 @@
 """A task list for `run --tasks`."""
 
+import os
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from greenproof.rules.halts import Failure, Reason, UsageError
 from greenproof.rules.wording import listing
@@ -17,6 +18,12 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("It may not hold a NUL character")
+    return os.fsdecode(text.encode())
+
+
 TaskId = Annotated[str, BeforeValidator(lambda id_: str(id_) if isinstance(id_, int) else id_)]
 
 
@@ -24,7 +31,8 @@ class Task(Section):
     id: TaskId
     check: str | None = None
     depends_on: Annotated[tuple[TaskId, ...], BeforeValidator(_as_list)] = ()
-    prompt: str | None = None
+    # It must fit in a variable.
+    prompt: Annotated[str, Field(max_length=20_000), AfterValidator(_without_nul)] | None = None
 
 
 class TaskList(Section):

@@ -38,7 +38,7 @@ class _Families(Collector):
 def count_verdict(path: Path, workspace: str, *, stale: bool, passed: bool) -> None:
     if not path.parent.is_dir() or path.is_dir():
         raise UsageError(f"--metrics-file {path} cannot be written.", "Name a file in a folder.")
-    with locked(path.parent):
+    with locked(path.with_name(f".{path.name}.lock")):
         families, labels = _read(path), {"workspace": workspace}
         pending, discarded = families.add(_PENDING, labels, 0), stale and not passed
         families.add(_DISCARDED, labels | {"action": "discarded"}, discarded)

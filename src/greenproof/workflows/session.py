@@ -16,6 +16,7 @@ from greenproof.engine.runner import Runner
 from greenproof.engine.scheduler import Engine, OutOfTime
 from greenproof.engine.trial import Mode, Trial
 from greenproof.git.snapshot import Snapshot, add_alternate, find_root, take_snapshot
+from greenproof.rules.check import Check
 from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation, Shared
@@ -23,7 +24,7 @@ from greenproof.rules.report import Report
 from greenproof.rules.wording import plural
 from greenproof.runners.opening import open_runner
 from greenproof.workflows.progress import Progress
-from greenproof.workspaces.building import build_template
+from greenproof.workspaces.building import build_template, find_ignored
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.refresh import refresh
 from greenproof.workspaces.scratch import scratch_folder
@@ -46,6 +47,8 @@ class Session:
         self.chance = random.Random()
         # When a loop's time is up, on the monotonic clock.
         self.limit: float | None = None
+        # What `engine` runs, in place of the snapshot.
+        self.tree_to_run: str | None = None
         # How runs are made, and the way with the least of ours in it that works for this check.
         self.mode = self.plainest = Mode()
         # What copies would share, and whether they were seen to disturb each other all the same.
@@ -53,7 +56,7 @@ class Session:
         self.serial = False
         self._first: Observation | None = None
         self.scratch, self.stack = scratch, stack
-        self._keep_blobs, self._engine_numbers = keep_blobs, itertools.count()
+        self.keeps_blobs, self._engine_numbers = keep_blobs, itertools.count()
         self._engines: list[Engine] = []
         self._expected: float | None = None
         self._shim: Shim | None = None
@@ -91,11 +94,17 @@ class Session:
                     refreshed = refresh(engine.template, old, self.snapshot, reports=check.reports)
             if refreshed:
                 engine.follow(*refreshed)
-            elif (old.tree, self.request.check) != (self.snapshot.tree, check) or not check.setup:
+            elif not (check.setup and self._is_as_set_up(old, check)):
                 engine.close()
                 remove(engine.scratch)
                 del self.engine
         self.report_to(report)
+
+    def _is_as_set_up(self, old: Snapshot, check: Check) -> bool:
+        same = (old.tree, self.request.check) == (self.snapshot.tree, check)
+        return (
+            same and find_ignored(self.snapshot, check.reports)[0] == self.engine.template.ignored
+        )
 
     def look(self, *, keep_blobs: bool = False) -> Snapshot:
         """The working tree as it is now."""
@@ -141,6 +150,8 @@ class Session:
 
     @cached_property
     def engine(self) -> Engine:
+        if self.tree_to_run:
+            return self.engine_for(self.tree_to_run, self.runner)
         folder = self.scratch / str(next(self._engine_numbers))
         return self._start_engine(self._template(folder / "snapshot"), folder, self.runner)
 
@@ -191,7 +202,8 @@ class Session:
     def first(self, run: Observation) -> None:
         self._first = run
         self.report.results_from = run.results.source
-        self.expect(run.seconds)
+        if run.exit_code is not None:
+            self.expect(run.seconds)
 
     @property
     def seconds_a_run(self) -> float:
@@ -228,7 +240,7 @@ class Session:
             with suppress(FileNotFoundError):
                 template = build_template(self.snapshot, folder, reports=reports)
             copied = self.snapshot.tree
-            self._adopt(self.look(keep_blobs=self._keep_blobs))
+            self._adopt(self.look(keep_blobs=self.keeps_blobs))
             if template and self.snapshot.tree == copied:
                 return template
             remove(folder)

@@ -59,15 +59,15 @@ def decide(
     rule: StalenessRule,
     *,
     judge: Callable[[], JudgeVerdict] | None,
-    seen: Callable[[Ruled], None],
+    set_aside: Callable[[Ruled], None],
 ) -> list[Ruled]:
     """Each verdict that was considered. The last one stands."""
     rulings: list[Ruled] = []
     while True:
         rulings.append(ruled := Ruled(verdict, *act_on(verdict, workdir, rule)))
-        seen(ruled)
         if ruled.action.accept or ruled.action.bounce or not judge or len(rulings) > MAX_JUDGEMENTS:
             return rulings
+        set_aside(ruled)
         verdict = judge()
 
 

@@ -33,7 +33,7 @@ class Change:
 
 def read_changes(session: Session, base: Base, gaps: list[str]) -> list[Change]:
     """Code in the workdir, other than tests. What cannot be read is noted in `gaps`."""
-    snapshot = session.look(keep_blobs=True)
+    snapshot = session.snapshot if session.keeps_blobs else session.look(keep_blobs=True)
     if snapshot.tree != session.snapshot.tree:
         raise Failure(
             Reason.WORKSPACE_INVALID,

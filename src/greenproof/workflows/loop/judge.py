@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from greenproof.engine.trial import Trial
 from greenproof.rules.bounds import MIN_RUNS
-from greenproof.rules.findings import Gate
-from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.halts import Reason
 from greenproof.rules.history import Standing
 from greenproof.rules.integrity import Breach
 from greenproof.rules.monitor import Monitor, Subject
-from greenproof.rules.observation import Observation, Outcome, Results
+from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.report import Report
 from greenproof.rules.request import Request
 from greenproof.workflows.affected import affected_tests, repeat
@@ -17,16 +16,15 @@ from greenproof.workflows.guards.change import GuardedChange
 from greenproof.workflows.guards.guard import Guard, Promise, blocked_paths
 from greenproof.workflows.guards.listing import list_ids
 from greenproof.workflows.loop import surroundings
+from greenproof.workflows.loop.confirmation import confirm
 from greenproof.workflows.loop.options import Halt, LoopOptions
 from greenproof.workflows.loop.pins import watched
 from greenproof.workflows.loop.preflight import Footing, first_fault
-from greenproof.workflows.probe import measure
 from greenproof.workflows.session import Session
 
-# With no target, a green is repeated for about this long, within these counts. Ten runs alone
-# would miss a 30% flake once in 35 times.
-_CONFIRMING_SECONDS, _MOST_CONFIRMING_RUNS = 20, 60
 _RUNS_TO_BLAME_THE_SHIM = 3
+# A red run may end at its first line, and so says little of how long a green one takes.
+_LEAST_EXPECTED_SECONDS = 60.0
 
 
 @dataclass(kw_only=True)
@@ -53,6 +51,7 @@ class Judge:
         # The checks of finished tasks, which must stay green.
         self.finished: dict[str, Promise] = {}
         self._ever_failed: set[str] = set()
+        self._longest = max(_LEAST_EXPECTED_SECONDS, footing.latest.seconds)
 
     def read(self, run: Observation) -> Judgement:
         """What a run of the session's tree says of its tests."""
@@ -76,21 +75,25 @@ class Judge:
         session, previous = self._session, self._session.snapshot.tree
         session.advance(Report(request=self._request))
         session.progress.activity("Running the check")
-        try:
-            run = watched(session, self.footing.pins)
-        except Failure as failure:
-            if session.has_run or failure.reason is not Reason.EXECUTION_FAILURE:
-                raise
-            return self._failed_setup(failure)
+        session.expect(self._longest)
+        run = watched(session, self.footing.pins)
+        if not session.has_run:
+            return self.read(run)
         session.first = self.footing.latest = run = self._without_the_shims_doing(run)
+        self._longest = max(self._longest, 0 if run.exit_code is None else run.seconds)
+        session.expect(self._longest)
         found = self.read(run)
         self.sample(run)
         self._guard(found)
         if found.halt:
             return found
-        if run.clean and self._finished_tasks_hold(found):
+        if (
+            run.clean
+            and (found.standing.passing or not run.tests)
+            and self._finished_tasks_hold(found)
+        ):
             self._confirm(found)
-        elif self._options.monitor.repeats_each_iteration:
+        elif run.exit_code is not None and self._options.monitor.repeats_each_iteration:
             self._repeat(run, affected_tests(session, previous))
         return found
 
@@ -100,19 +103,15 @@ class Judge:
             outcomes[None] = Outcome.PASSED if run.green else Outcome.FAILED
         self.monitor.add(self._session.snapshot.tree, outcomes)
 
-    def _failed_setup(self, failure: Failure) -> Judgement:
-        """Code that does not build is an honest red."""
-        said = f"{failure.cause}\n{failure.output}"
-        results = Results(source="exit_code")
-        run = Observation(
-            conditions=self.footing.pins, exit_code=1, seconds=0, results=results, output_tail=said
-        )
-        return self.read(run)
-
     def _without_the_shims_doing(self, run: Observation) -> Observation:
         """A test that the agent added may read a clock that we cannot shift."""
         session, pins = self._session, self.footing.pins
-        if run.clean or not pins.clock or run.fingerprint == self.footing.latest.fingerprint:
+        if (
+            run.clean
+            or run.exit_code is None
+            or not pins.clock
+            or run.fingerprint == self.footing.latest.fingerprint
+        ):
             return run
         unshifted = replace(pins, clock=None)
         for _ in range(_RUNS_TO_BLAME_THE_SHIM):
@@ -128,7 +127,9 @@ class Judge:
     def _guard(self, found: Judgement) -> None:
         session, guards, facts = self._session, self._options.guards, self.footing.facts
         change = GuardedChange(session.snapshot, self.promises[0].tree, guards)
-        now = surroundings.survey(session, found.run, change, list(facts["tools"]))
+        now = surroundings.survey(
+            session, found.run, change, [t for t in facts["tools"] if " " not in t]
+        )
         ignored = surroundings.changed_ignored_files(facts, now)
         found.breaches = blocked_paths(change, ignored) or [
             Breach(
@@ -148,9 +149,7 @@ class Judge:
     def _finished_tasks_hold(self, found: Judgement) -> bool:
         session, broken, held = self._session, {}, set()
         for name, promise in self.finished.items():
-            session.progress.activity(f"Running the check of the task {name}")
-            trial = Trial(conditions=session.draw(), command=promise.command)
-            run = session.engine.run_one(trial, session.mode)
+            run = self._run_task(name, promise)
             found.breaches += Guard(session, promise, self._options.guards).breaches(run)
             if run.clean:
                 held.add(f"task {name}")
@@ -171,25 +170,7 @@ class Judge:
         self.sample(run)
 
     def _confirm(self, found: Judgement) -> None:
-        """The doctor again, on this tree and with runs of its own."""
-        session, asked = self._session, self._request
-        target = asked.target
-        if target.is_default:
-            affordable = _CONFIRMING_SECONDS / max(found.run.seconds, 0.001)
-            target = replace(target, runs=min(round(affordable), _MOST_CONFIRMING_RUNS) or 1)
-        if target.runs:
-            target = replace(target, runs=max(target.runs, MIN_RUNS))
-        request = replace(
-            asked,
-            target=target,
-            gates=asked.gates | {Gate.DETERMINISM},
-            dimensions=frozenset(),
-            fresh=True,
-            base=asked.base or self.footing.facts["tree"],
-            mutate_command=None if self.footing.facts["green"] else asked.mutate_command,
-        )
-        session.report_to(report := Report(request=request))
-        measure(session)
+        report = confirm(self._session, self._request, self.footing.facts, found.run.seconds)
         found.confirmation, tally = report, report.tally
         for variant, runs in tally.seen():
             exit_ = Outcome.PASSED if variant.exit_code == 0 else Outcome.FAILED
@@ -202,3 +183,16 @@ class Judge:
         if reason and reason not in (Reason.CHECK_INADEQUATE, Reason.CHECK_FLAKY):
             found.halt = Halt(reason, first_fault(report))
         found.success = not reason and report.stable and tally.passes == len(tally)
+        self._session.expect(self._longest)
+        for name, promise in self.finished.items():
+            repeats = (self._run_task(name, promise) for _ in range(MIN_RUNS))
+            found.success = found.success and all(run.clean for run in repeats)
+
+    def _run_task(self, name: str, promise: Promise) -> Observation:
+        session = self._session
+        session.progress.activity(f"Running the check of the task {name}")
+        trial = Trial(conditions=session.draw(), command=promise.command)
+        run = session.engine.run_one(trial, session.mode)
+        outcome = Outcome.PASSED if run.clean else Outcome.FAILED
+        self.monitor.add(session.snapshot.tree, {f"task {name}": outcome})
+        return run

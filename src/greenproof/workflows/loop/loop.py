@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-from greenproof.rules.feedback import Feedback
+from greenproof.git.trees import differences
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.history import History, Step
 from greenproof.rules.observation import describe_exit
@@ -12,16 +12,15 @@ from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.request import Request
 from greenproof.rules.wording import duration, listing, plural
 from greenproof.store import receipts
-from greenproof.store.trees import KeptTrees
 from greenproof.workflows.affected import repeat
 from greenproof.workflows.freshness import act_on_snapshot
 from greenproof.workflows.guards.guard import Promise
 from greenproof.workflows.loop import preflight
 from greenproof.workflows.loop.agent import Agent
 from greenproof.workflows.loop.isolated import IsolatedAgent
+from greenproof.workflows.loop.journal import Journal, feedback
 from greenproof.workflows.loop.judge import Judge, Judgement
 from greenproof.workflows.loop.options import Goal, Halt, LoopOptions
-from greenproof.workflows.loop.pins import pin_keys
 from greenproof.workflows.rerun_command import control_command
 from greenproof.workflows.revert.options import ControlOptions
 from greenproof.workflows.session import Session
@@ -39,9 +38,9 @@ class Loop:
         options: LoopOptions,
         show: Callable[[Entry], None],
     ) -> None:
-        self._session, self._receipt, self._options, self._show = session, receipt, options, show
+        self._session, self._receipt, self._options = session, receipt, options
         self._request = session.request
-        self._trees = KeptTrees(self._request.workdir)
+        self._journal = Journal(session, receipt, show)
         self.agent = Agent(options.agent, self._request.workdir, receipt.path.parent)
         if options.zone:
             self.agent = IsolatedAgent(options.agent, session, receipt.path.parent, options.zone)
@@ -69,7 +68,7 @@ class Loop:
             footing = preflight.recall(session, request, known[-1])
         else:
             footing = preflight.examine(session, request, guards)
-            self._write("preflight", task=goal.id, **footing.facts)
+            self._journal.write("preflight", task=goal.id, **footing.facts)
         past = self._entries("iteration", goal)
         # A later task's iteration has tested this one's green again. The last task's must be.
         if past and past[-1]["success"] and goal is not self._options.goals[-1]:
@@ -79,13 +78,13 @@ class Loop:
             return
 
         judge = Judge(session, replace(request, time_budget=None), self._options, footing)
-        trees = dict.fromkeys((self._receipt.entries[0]["tree"], footing.facts["tree"]))
+        trees = dict.fromkeys((self._receipt.all("preflight")[0]["tree"], footing.facts["tree"]))
         judge.promises = [preflight.promise_at(session, tree, footing, guards) for tree in trees]
         judge.finished = self._finished
         found = judge.read(footing.latest)
         history = self._history(judge, found, past)
         if not past:
-            self._tell(goal, found, [])
+            self.agent.tell(feedback(goal, found, []))
         self._iterate(goal, judge, history, resumed=bool(known))
         self._finished[str(goal.id)] = replace(
             judge.promises[-1], tree=session.snapshot.tree, run=footing.latest
@@ -119,9 +118,11 @@ class Loop:
             if stuck and not found.halt and self._session.has_run:
                 for run in repeat(self._session, None, _REPEATS_BEFORE_GIVING_UP):
                     judge.sample(run)
-            self._record(goal, number, judge, found, step)
-            self._tell(goal, found, step.regressed)
-            if halt := found.halt or self._flake(judge) or (stuck and Halt(*stuck)):
+            halt = found.halt or self._flake(judge) or (stuck and Halt(*stuck))
+            found.success = found.success and not halt
+            self._journal.iteration(goal, number, found, step, judge.monitor.stability)
+            self.agent.tell(feedback(goal, found, step.regressed))
+            if halt:
                 raise halt
             if found.success:
                 return
@@ -149,7 +150,7 @@ class Loop:
             if agent.tampered:
                 receipts.restore(self._receipt)
         seconds = round(time.monotonic() - start, 3)
-        self._write(
+        self._journal.write(
             "agent",
             iteration=number,
             task=goal.id,
@@ -181,66 +182,29 @@ class Loop:
             self._session.seconds_left()
             if not act_on_snapshot(self._session, passed=found.success).stale:
                 return found
-            self._write("stale", tree=found.standing.tree, check_exit=found.run.exit_code)
-        raise Halt(Reason.VERDICT_STALE, "The working tree changed during each try to judge it.")
+            self._journal.write("stale", tree=found.standing.tree, check_exit=found.run.exit_code)
+        snapshot, now = self._session.snapshot, self._session.look()
+        moving = (
+            listing(list(differences(snapshot.git, snapshot.tree, now.tree))) or "The working tree"
+        )
+        raise Halt(Reason.VERDICT_STALE, f"{moving} changed during each try to judge it.")
 
     def _flake(self, judge: Judge) -> Halt | None:
         settings, monitor = self._options.monitor, judge.monitor
         for test in monitor.unsteady(settings.halt_below) if settings.enabled else ():
             disagreements, samples = monitor.counts(test)
+            request, name, bound = self._session.request, test or "The check", monitor.bound(test)
+            if task := self._finished.get(name.removeprefix("task ")):
+                request, test = (
+                    replace(request, check=replace(request.check, command=task.command)),
+                    None,
+                )
             return Halt(
                 Reason.CHECK_NOT_DETERMINISTIC,
-                f"{test or 'The check'} disagreed with itself in {disagreements} of "
-                f"{plural(samples, 'repeat')}: stability {monitor.bound(test):.3f}.",
+                f"{name} disagreed with itself in {disagreements} of "
+                f"{plural(samples, 'repeat')}: stability {bound:.3f}.",
                 control_command(
-                    self._session.request,
-                    test,
-                    self._receipt.entries[0]["commit"],
-                    ControlOptions(),
+                    request, test, self._receipt.entries[0]["commit"], ControlOptions()
                 ),
             )
         return None
-
-    def _record(self, goal: Goal, number: int, judge: Judge, found: Judgement, step: Step) -> None:
-        report = found.confirmation
-        self._write(
-            "iteration",
-            iteration=number,
-            task=goal.id,
-            tree=found.standing.tree,
-            commit=self._session.snapshot.commit,
-            check=goal.command,
-            pins=pin_keys(found.run.conditions),
-            check_exit=found.run.exit_code,
-            green=found.run.clean,
-            passing=len(found.standing.passing),
-            failing=sorted(found.standing.failing),
-            **asdict(step),
-            stability=judge.monitor.stability,
-            violations=list(map(asdict, found.breaches)),
-            confirmation=report
-            and preflight.measured_keys(report) | {"adequacy": report.details.get("adequacy")},
-            success=found.success and not self._flake(judge),
-        )
-
-    def _tell(self, goal: Goal, found: Judgement, regressed: list[str]) -> None:
-        run, report = found.run, found.confirmation
-        state = "passes" if run.clean else f"fails ({describe_exit(run.exit_code)})"
-        if run.clean and (found.failures or report) and not found.success:
-            state += ", but that is not enough"
-        feedback = Feedback(
-            headline=f"The check `{goal.command}` {state}.",
-            task=f"Your task, {goal.id}: {goal.prompt}" if goal.id else "",
-            failures=found.failures,
-            regressed=regressed,
-            output="" if run.clean or any(found.failures.values()) else run.output_tail,
-            breaches=found.breaches,
-            findings=report.errors if report else (),
-            adequacy=report.details.get("adequacy") if report else None,
-        )
-        self.agent.tell(feedback.text())
-
-    def _write(self, event: str, **fields: object) -> None:
-        if "tree" in fields:
-            self._trees.keep(self._session.snapshot.git, str(fields["tree"]))
-        self._show(receipts.append(self._receipt, event, **fields))

@@ -8,7 +8,8 @@ from typing import Any
 
 from greenproof.engine.trial import Trial
 from greenproof.rules.conditions import Conditions
-from greenproof.rules.observation import Observation
+from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.observation import Observation, Results
 from greenproof.workflows.clock_shim import choose_shim
 from greenproof.workflows.session import Session
 
@@ -37,7 +38,21 @@ def shift_clock(session: Session, model: Observation) -> str | None:
 
 
 def watched(session: Session, pins: Conditions) -> Observation:
-    return session.engine.run_one(Trial(conditions=pins, watch=True), session.mode)
+    """Code that --setup cannot build is an honest red. The session then has no engine."""
+    try:
+        engine = session.engine
+    except Failure as failure:
+        if failure.reason is not Reason.EXECUTION_FAILURE:
+            raise
+        said, results = f"{failure.cause}\n{failure.output}", Results(source="exit_code")
+        return Observation(
+            conditions=replace(pins, clock=None),
+            exit_code=1,
+            seconds=0,
+            results=results,
+            output_tail=said,
+        )
+    return engine.run_one(Trial(conditions=pins, watch=True), session.mode)
 
 
 def pin_keys(pins: Conditions) -> dict[str, Any]:

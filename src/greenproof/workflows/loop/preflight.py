@@ -5,6 +5,7 @@ from typing import Any
 
 from greenproof.engine.runner import LocalRunner
 from greenproof.engine.trial import Mode
+from greenproof.git.bases import doctor_base
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import Gate
 from greenproof.rules.observation import Observation
@@ -34,6 +35,8 @@ class Footing:
 
 def examine(session: Session, request: Request, guards: GuardOptions) -> Footing:
     gates = request.gates - {Gate.ADEQUACY}
+    # Looked up now, since the agent may move HEAD or the branch.
+    base = doctor_base(session.snapshot, request.base) if request.base else None
     report = _trusted(session, replace(request, gates=gates, may_lack_tests=True))
     if request.mutate_command and Gate.ADEQUACY in request.gates and session.first.clean:
         only_adequacy = replace(request, gates=frozenset({Gate.ADEQUACY}), dimensions=frozenset())
@@ -44,6 +47,7 @@ def examine(session: Session, request: Request, guards: GuardOptions) -> Footing
     change = GuardedChange(session.snapshot, session.snapshot.tree, guards)
     facts = {
         "tree": session.snapshot.tree,
+        "base": base.commit if base else session.snapshot.tree,
         "check": {
             name: getattr(request.check, name) for name in ("command", "setup", "junit", "timeout")
         },
@@ -66,14 +70,15 @@ def recall(session: Session, request: Request, facts: Entry) -> Footing:
     session.use(Mode(sandboxed=facts["sandboxed"]))
     pins = Conditions(**facts["pins"])
     session.first = run = watched(session, replace(pins, clock=None))
-    if pins.clock and shift_clock(session, run):
+    if pins.clock and (not session.has_run or shift_clock(session, run)):
         pins = replace(pins, clock=None)
     return Footing(facts=facts, pins=pins, latest=run)
 
 
 def promise_at(session: Session, tree: str, footing: Footing, guards: GuardOptions) -> Promise:
-    engine, run = session.engine, footing.latest
-    if tree != session.snapshot.tree:
+    if tree == session.snapshot.tree and session.has_run:
+        engine, run = session.engine, footing.latest
+    else:
         engine = session.engine_for(tree, LocalRunner())
         run = engine.run_one(session.fresh_trial(), session.mode)
     ids: set[str] = set()

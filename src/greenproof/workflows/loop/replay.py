@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenproof.engine.interrupts import Interrupts
-from greenproof.engine.runner import LocalRunner
 from greenproof.engine.trial import Mode
 from greenproof.git.trees import resolve
 from greenproof.rules.check import Check
@@ -51,7 +50,7 @@ def replay(
             raise _unverified(
                 f"The tree {entry['tree']} is not here.", "Restore .greenproof/trees."
             )
-        session.engine = session.engine_for(entry["tree"], LocalRunner())
+        session.tree_to_run = entry["tree"]
         session.use(Mode(sandboxed=facts["sandboxed"] and not sandbox_problem()))
         progress.activity(f"Running the check on tree {entry['tree'][:10]}")
         pins = Conditions(**entry["pins"])

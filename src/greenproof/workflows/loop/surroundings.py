@@ -17,6 +17,7 @@ from greenproof.workflows.tools import tool_versions
 
 # These steer pytest even if git ignores them.
 _HOOKS = re.compile(r"(^|/)(conftest\.py|sitecustomize\.py|\.?pytest\.(ini|toml)|tox\.ini)$")
+_NEVER_COLLECTED = re.compile(r"(^|/)(build|dist|\.[^/]+|[^/]+\.egg)/")
 _NETWORK = (Shared.Kind.SERVICE, Shared.Kind.CLOSED_PORT)
 
 
@@ -30,13 +31,13 @@ def survey(
     guarded = (
         path
         for path in session.engine.template.ignored
-        if change.blocks(path) or (_HOOKS.search(path) and path in session.snapshot.ignored)
+        if change.blocks(path) or (_HOOKS.search(path) and not _NEVER_COLLECTED.search(path))
     )
     return {
         # A program that we do not know is told by its content.
         "tools": {
-            word: _digest(path)
-            for word, path in programs.items()
+            f"the file {path}": _digest(path)
+            for path in programs.values()
             if path and os.path.isabs(path) and not path.startswith(f"{root}/")
         }
         | tool_versions(session, run, (*seen, *programs)),
