@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -45,3 +46,20 @@ def pip_install(environment, *args):
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
     done = subprocess.run([*pip, "install", *args], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def node_modules():
+    """Jest, Vitest and their helpers, at the versions in tests/javascript."""
+    source = ROOT / "tests/javascript"
+    stamp = hashlib.sha256((source / "package-lock.json").read_bytes()).hexdigest()[:8]
+    folder = _CACHE / f"node-{stamp}"
+    _CACHE.mkdir(parents=True, exist_ok=True)
+    with (_CACHE / "node.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            shutil.copytree(source, folder, dirs_exist_ok=True)
+            subprocess.run(
+                ["npm", "ci", "--no-audit", "--no-fund", "--ignore-scripts"], cwd=folder, check=True
+            )
+            (folder / "ready").touch()
+    return folder / "node_modules"

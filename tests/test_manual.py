@@ -1,4 +1,6 @@
 import re
+import shlex
+import sys
 
 import pytest
 import typer
@@ -16,8 +18,9 @@ REFERENCE = (ROOT / "docs/reference.md").read_text()
 def test_the_reference_has_every_flag_and_no_other():
     commands = typer.main.get_command(build_app()).commands.values()
     commands = [each for c in commands for each in getattr(c, "commands", {"": c}).values()]
+    commands.append(typer.main.get_command(build_app()))
     flags = {name for c in commands for p in c.params for name in p.opts if name.startswith("--")}
-    assert set(re.findall(r"(?<![#\w-])--[a-z][a-z-]*", REFERENCE)) == flags
+    assert set(re.findall(r"(?<![#\w-])--[a-z][a-z-]*", REFERENCE)) == flags - {"--version"}
 
 
 def test_every_halt_reason_and_dimension_is_explained():
@@ -32,22 +35,33 @@ def test_the_references_config_loads(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        assert (page.parent / file).exists()
+        if not anchor:
+            continue
         headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
         anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
-        assert not anchor or anchor in anchors
+        assert anchor in anchors
 
 
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
-@pytest.mark.parametrize(
-    "command", re.findall(r"greenproof (doctor|probe-check) ([^`\n#]*-- [^`\n#]+)", MANUAL)
+# In shell blocks, and in tables where they have a check.
+BLOCKS = "".join(re.findall(r"```sh\n(.*?)```", MANUAL, re.S)).replace("\\\n", "")
+COMMANDS = re.findall(r"^greenproof (.*)", BLOCKS, re.M) + re.findall(
+    r"`greenproof ([^`]* -- [^`]*)`", MANUAL
 )
-def test_the_manuals_commands_are_accepted(project, command):
-    program = " ".join(project.program)
-    result = project.shell(f"{program} {command[0]} --plan --json {command[1]}")
-    assert result.json["planned_runs"] >= 10, result
+
+
+@pytest.mark.parametrize("command", sorted(set(COMMANDS)))
+def test_the_manuals_commands_are_accepted(command):
+    words = [word for word in shlex.split(command, comments=True) if not word.startswith(">")]
+    found = typer.main.get_command(build_app(words[0]))
+    while hasattr(found, "commands"):
+        found = found.commands[words.pop(0)]
+    given = bool(words)
+    assert any(found.make_context("greenproof", words).params.values()) is given
 
 
 @pytest.mark.parametrize(
@@ -56,3 +70,17 @@ def test_the_manuals_commands_are_accepted(project, command):
 def test_the_manuals_python_runs(code):
     assert "assert" in code
     exec(code, {})
+
+
+def test_the_tutorial_goes_as_it_says(project):
+    project.env["PATH"] += f":{sys.prefix}/bin"
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    script = re.sub(r"(.*?) +# exits (\d+)", r"\1 && exit 99 || test $? = \2", "".join(blocks))
+    result = project.shell(f"set -e\n{script}")
+    assert result.exit_code == 0, result
+    assert re.findall(r"^(Steady|Blocked|Pass):", result.stdout, re.M) == [
+        "Steady",
+        "Blocked",
+        "Pass",
+        "Blocked",
+    ]

@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from environments import ROOT, layered_environment, site_packages
+from environments import layered_environment, site_packages
 from shops import BY_TURNS, COIN, JUNIT_CHECK, JUNIT_RUNNER, K, alternating
 from support import finish, wait_until
 
@@ -226,8 +226,3 @@ def test_a_kill_leaves_an_incomplete_record_and_its_processes_disqualify_runner_
         assert "a process left from an earlier run" in control(project, *BY_TURNS).json["reason"]
     finally:
         release.touch()
-
-
-def test_the_published_schema_is_the_records_own(project):
-    published = (ROOT / "docs/schemas/record.schema.json").read_text()
-    assert project.greenproof("schema", "record").stdout == published

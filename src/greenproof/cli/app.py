@@ -30,6 +30,7 @@ _COMMANDS = {
     "explain-halt": "receipts.explain_halt",
     "init": "init.init",
     "schema": "schema.schema",
+    "hook": "hook.app",
     "verdict": "verdict.app",
     "freeze": "freeze.app",
     "evidence": "evidence.app",
@@ -38,7 +39,11 @@ _COMMANDS = {
 
 def build_app(first_word: str = "") -> typer.Typer:
     """Importing and preparing commands is slow, so one that is named gets an app to itself."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        add_completion=first_word not in _COMMANDS,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
     app.callback()(_main)
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
         module, attribute = _COMMANDS[name].split(".")
@@ -83,6 +88,11 @@ def run(args: list[str]) -> int:
             ending = app(args or ["--help"], "greenproof", standalone_mode=False, obj=interrupts)
         except typer.TyperException as error:
             ending = stopped_by(_usage_error(error, args))
+            if args[:2] == ["hook", "claude-stop"]:
+                # To Claude Code, exit 2 means that the agent must go on.
+                from greenproof.cli.hook import unchecked
+
+                ending = unchecked(ending)
         except (Exception, Interrupted) as error:
             ending = stopped_by(error)
         if not isinstance(ending, Ending):

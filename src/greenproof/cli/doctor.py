@@ -17,6 +17,7 @@ from greenproof.cli.options import (
     on_runner,
     within_workdir,
 )
+from greenproof.cli.outputs import OutputFlags
 from greenproof.rules.findings import Gate
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.request import Request
@@ -79,13 +80,14 @@ def doctor(
     probe: ProbeFlags,
     gates: GateFlags,
     adequacy: AdequacyFlags,
+    outputs: OutputFlags,
     base: Base = None,
     runner: RunnerFlag = None,
 ) -> Ending:
     """Say whether a loop or a merge may stop on the check, gate by gate."""
     request = replace(adequacy.apply(gates.apply(build_request(check, probe))), base=base)
     request = on_runner(request, runner)
-    return plan(request) if probe.plan else measure(request, context.obj, gates=True)
+    return plan(request) if probe.plan else measure(request, context.obj, outputs, gates=True)
 
 
 def _refuse_open_zones(flags: GateFlags) -> None:

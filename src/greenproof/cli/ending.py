@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from greenproof.render.console import print_failure
 from greenproof.render.envelope import envelope
+from greenproof.render.sheet import Sheet
 from greenproof.rules import halts
 from greenproof.rules.halts import Failure, Interrupted, Reason
 
@@ -17,6 +18,7 @@ class Ending:
     keys: Mapping[str, object] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     show: Callable[[], None] | None = None
+    sheet: Callable[[], Sheet] | None = None
     failure: Failure | None = None
     # In place of the reason's: a signal's, or --converged-exit.
     own_exit_code: int | None = None

@@ -18,14 +18,16 @@ from greenproof.cli.options import (
     Waive,
     build_request,
 )
+from greenproof.cli.outputs import OutputFlags
 from greenproof.cli.revert_control import ControlFlags
-from greenproof.render.gate import gate_keys, print_gate
+from greenproof.render.gate import gate_keys, gate_sheet, print_gate
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.findings import Gate
 from greenproof.rules.gate_report import GateReport
 from greenproof.rules.halts import Interrupted
 from greenproof.rules.report import Report
+from greenproof.rules.request import Request
 from greenproof.settings.defaults import CONFIG_NAMES
 from greenproof.workflows import gate as workflow
 from greenproof.workflows.guards.change import GuardOptions, matcher
@@ -57,38 +59,56 @@ class GuardFlags:
         )
 
 
-def gate(
-    context: typer.Context,
-    check: CheckFlags,
-    guards: GuardFlags,
-    adequacy: AdequacyFlags,
-    control: ControlFlags,
-    base: Base = None,
-    runs: Runs = None,
-    waive: Waive = None,
-    time_budget: TimeBudget = None,
-) -> Ending:
-    """Say whether a change may be merged."""
-    probe = ProbeFlags(runs=runs or MIN_RUNS, waive=waive, time_budget=time_budget)
+@dataclass(frozen=True, kw_only=True)
+class GateOwnFlags:
+    base: Base = None
+    runs: Runs = None
+    waive: Waive = None
+    time_budget: TimeBudget = None
+
+
+def gate_request(
+    check: CheckFlags, own: GateOwnFlags, guards: GuardFlags, adequacy: AdequacyFlags
+) -> tuple[Request, workflow.GateOptions]:
+    probe = ProbeFlags(runs=own.runs or MIN_RUNS, waive=own.waive, time_budget=own.time_budget)
     request = replace(
         adequacy.apply(build_request(check, probe)),
         gates=frozenset({Gate.ADEQUACY}),
         dimensions=frozenset(),
         strict=True,
-        base=base,
+        base=own.base,
     )
+    guarded, needs_config = (
+        guards.options(request.workdir, check.config),
+        not (check.words or check.check),
+    )
+    return request, workflow.GateOptions(guards=guarded, control=None, needs_config=needs_config)
+
+
+def gate(
+    context: typer.Context,
+    check: CheckFlags,
+    own: GateOwnFlags,
+    guards: GuardFlags,
+    adequacy: AdequacyFlags,
+    control: ControlFlags,
+    outputs: OutputFlags,
+) -> Ending:
+    """Say whether a change may be merged."""
+    request, options = gate_request(check, own, guards, adequacy)
     controlled = control.options(request.workdir)
-    guarded = guards.options(request.workdir, check.config)
-    options = workflow.GateOptions(
-        guards=replace(guarded, fixtures=controlled.fixtures.folder),
-        control=controlled,
-        needs_config=not (check.words or check.check),
-    )
+    guarded = replace(options.guards, fixtures=controlled.fixtures.folder)
+    options = replace(options, guards=guarded, control=controlled)
     found = GateReport(report=Report(request=request))
     try:
         with ProgressDisplay(request.target.confidence) as progress:
             workflow.gate(found, options, progress, context.obj)
-        ending = Ending(reason=found.halt_reason, show=lambda: print_gate(found))
+        ending = Ending(
+            reason=found.halt_reason,
+            show=lambda: print_gate(found),
+            sheet=lambda: gate_sheet(found),
+        )
     except (Exception, Interrupted) as error:
         ending = stopped_by(error)
-    return replace(ending, keys=gate_keys(found), warnings=found.report.warnings)
+    ending = replace(ending, keys=gate_keys(found), warnings=found.report.warnings)
+    return outputs.deliver(ending, "gate", request.workdir)

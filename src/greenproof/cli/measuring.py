@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from greenproof.cli.ending import Ending, stopped_by
+from greenproof.cli.outputs import OutputFlags
 from greenproof.engine.interrupts import Interrupts
 from greenproof.render.probe_json import doctor_keys, probe_keys
+from greenproof.render.probe_sheet import probe_sheet
 from greenproof.render.probe_terminal import print_report
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.bounds import upper_bound
@@ -15,7 +17,9 @@ from greenproof.rules.wording import percent, plural
 from greenproof.workflows.probe import probe
 
 
-def measure(request: Request, interrupts: Interrupts, *, gates: bool) -> Ending:
+def measure(
+    request: Request, interrupts: Interrupts, outputs: OutputFlags, *, gates: bool
+) -> Ending:
     report = Report(request=request)
     stop = None
     try:
@@ -25,12 +29,15 @@ def measure(request: Request, interrupts: Interrupts, *, gates: bool) -> Ending:
         stop = stopped_by(error)
     ending = stop or Ending(reason=report.halt_reason)
     interrupted = ending.reason is Reason.INTERRUPTED
-    return replace(
+    command = "doctor" if gates else "probe-check"
+    ending = replace(
         ending,
         keys=probe_keys(report, complete=not stop) | (doctor_keys(report) if gates else {}),
         warnings=report.warnings,
         show=lambda: print_report(report, gates=gates, interrupted=interrupted),
+        sheet=lambda: probe_sheet(report, command),
     )
+    return outputs.deliver(ending, command, request.workdir)
 
 
 def plan(request: Request) -> Ending:

@@ -9,8 +9,9 @@ import typer
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import argument, option, whole_number
 from greenproof.cli.options import Json, Workdir, find_workdir
+from greenproof.cli.outputs import OutputFlags
 from greenproof.render.console import Page, print_warnings
-from greenproof.render.loop import caveats, loop_keys, print_halt
+from greenproof.render.loop import caveats, loop_keys, loop_sheet, print_halt
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.halts import Reason, UsageError
 from greenproof.rules.observation import describe_exit
@@ -32,15 +33,22 @@ def open_receipt(workdir: Path, named: str | None) -> Receipt:
 
 
 def report(
-    run: Named = None, run_id: RunId = None, workdir: Workdir = None, json: Json = False
+    outputs: OutputFlags,
+    run: Named = None,
+    run_id: RunId = None,
+    workdir: Workdir = None,
+    json: Json = False,
 ) -> Ending:
     """Show a loop's iterations, and how it ended."""
-    receipt = open_receipt(find_workdir(workdir), run or run_id)
-    return Ending(
+    folder = find_workdir(workdir)
+    receipt = open_receipt(folder, run or run_id)
+    ending = Ending(
         keys=_halt_keys(receipt) | {"iterations": receipt.all("iteration")},
         warnings=caveats(receipt),
         show=lambda: print_halt(receipt, timeline=True),
+        sheet=lambda: loop_sheet(receipt, folder),
     )
+    return outputs.deliver(ending, "run", folder)
 
 
 def explain_halt(

@@ -25,11 +25,12 @@ _SEED = whole_number(SEEDS[-1])
 @dataclass(frozen=True, kw_only=True)
 class ConditionFlags:
     test: Annotated[
-        list[str] | None, option("--test", "Run only these pytest tests, in this order.", "ID")
+        list[str] | None, option("--test", "Run only these; pytest's in this order.", "ID")
     ] = None
     as_collected: Annotated[
         bool, option("--as-collected", "Run all tests unshuffled, in one process.")
     ] = False
+    shuffle: Annotated[int | None, option("--shuffle", "Shuffle by this seed.", "N", _SEED)] = None
     twice: Annotated[bool, option("--twice", "Run each test twice in a row.")] = False
     seed: Annotated[int | None, option("--seed", "The random seed.", "N", _SEED)] = None
     hash_seed: Annotated[int | None, option("--hash-seed", "PYTHONHASHSEED.", "N", _SEED)] = None

@@ -20,7 +20,8 @@ from greenproof.cli.options import (
     find_workdir,
     within_workdir,
 )
-from greenproof.render.matrix import print_record, record_keys
+from greenproof.cli.outputs import OutputFlags
+from greenproof.render.matrix import print_record, record_keys, record_sheet
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.bundle import REASONS
 from greenproof.rules.check import Fixtures
@@ -77,6 +78,7 @@ def revert_control(
     context: typer.Context,
     check: CheckFlags,
     flags: ControlFlags,
+    outputs: OutputFlags,
     test: Annotated[str | None, option("--test", "Default: the first to fail.", "ID")] = None,
     seed: Annotated[
         int | None, option("--seed", "Replayed in every run.", "N", whole_number(SEEDS[-1], 0))
@@ -97,8 +99,10 @@ def revert_control(
             control.revert_control(case, report, progress, context.obj, options=options, test=test)
     except (Exception, Interrupted) as error:
         keys = record_keys(case.record, case.path) if case.record else {}
-        return replace(stopped_by(error), keys=keys, warnings=report.warnings)
-    return decided(case, report.warnings)
+        ending = replace(stopped_by(error), keys=keys, warnings=report.warnings)
+    else:
+        ending = decided(case, report.warnings)
+    return outputs.deliver(ending, "revert-control", request.workdir)
 
 
 def classify(
@@ -121,4 +125,5 @@ def decided(case: Case, warnings: list[str]) -> Ending:
         keys=record_keys(record, case.path),
         warnings=warnings,
         show=lambda: print_record(record, case.path, warnings),
+        sheet=lambda: record_sheet(record, case.workdir),
     )

@@ -3,16 +3,20 @@
 import json
 from typing import Annotated
 
+from pydantic import BaseModel
+
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import argument, one_of
 from greenproof.cli.options import Json
 from greenproof.rules.record import Record
+from greenproof.settings.schema import Config
+from greenproof.settings.tasks import TaskList
 
-_MODELS = {"record": Record}
+_MODELS: dict[str, type[BaseModel]] = {"config": Config, "record": Record, "tasks": TaskList}
 
 
 def schema(
-    name: Annotated[str, argument("NAME", " or ".join(_MODELS), one_of(_MODELS))],
+    name: Annotated[str, argument("NAME", ", ".join(_MODELS), one_of(_MODELS))],
     as_json: Json = False,
 ) -> Ending:
     """Print the JSON Schema of a file format."""

@@ -10,6 +10,9 @@ from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Coverage
 from greenproof.workspaces.base import Workspace
 
+# What Jest, Vitest and Go write when the guest asks them to.
+_FROM_RUNNERS = "*.covered"
+
 
 class CoverageWatch:
     """Made before the run, so that nothing older is read as the run's."""
@@ -20,7 +23,7 @@ class CoverageWatch:
         self._workspace, self._folder, self._paths = workspace, folder, frozenset(paths)
         self._report = workspace.workdir / report if report else None
         self._before = self._stamp()
-        for old in folder.glob(f"{COVERAGE_FILE}*"):
+        for old in (*folder.glob(f"{COVERAGE_FILE}*"), *folder.glob(_FROM_RUNNERS)):
             old.unlink()
 
     def coverage(self) -> Coverage:
@@ -31,17 +34,23 @@ class CoverageWatch:
 
     def _from_report(self) -> dict[str, dict[int, bool]] | None:
         if not self._report:
-            return None
+            lines: dict[str, dict[int, bool]] = {}
+            for report in self._folder.glob(_FROM_RUNNERS):
+                # A run that failed to build leaves an empty one.
+                with suppress(Failure):
+                    lines |= self._read(report)
+            return lines or None
         if self._stamp() in (None, self._before):
             raise Failure(
                 Reason.EXECUTION_FAILURE,
                 f"The check wrote no coverage report at {self._report.name}.",
                 "Give --coverage-file the path that the check writes, relative to the workdir.",
             )
+        return self._read(self._report)
+
+    def _read(self, report: Path) -> dict[str, dict[int, bool]]:
         template = self._workspace.template
-        return read_coverage_report(
-            self._report, self._paths, template.files, str(template.subfolder)
-        )
+        return read_coverage_report(report, self._paths, template.files, str(template.subfolder))
 
     def _from_python(self) -> dict[str, dict[int, set[str]]] | None:
         if not (self._folder / f"{COVERAGE_FILE}-started").exists():

@@ -1,4 +1,4 @@
-"""Getting the guest into whatever Python the check starts, with nothing installed."""
+"""Getting the guest into whatever Python, Node or Go the check starts, with nothing installed."""
 
 import compileall
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 from greenproof import guest
 from greenproof.frameworks.pytest import direct_words
 
-_SHIMMED = ("pytest", "py.test", "python", "python3")
+_SHIMMED = ("pytest", "py.test", "python", "python3", "go")
 _SETS_PYTHONPATH = re.compile(r"(?<![\w$])(?<!\$\{)PYTHONPATH=")
 
 
@@ -40,6 +40,8 @@ class GuestKit:
 
     def equip(self, command: str, env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
         env = {**env, "PYTHONPATH": _prepend(self._library, env.get("PYTHONPATH"))}
+        preload = f'--require "{self._library}/greenproof_guest/node.cjs"'
+        env["NODE_OPTIONS"] = f"{preload} {env.get('NODE_OPTIONS', '')}"
         if not direct_words(command):
             env["PATH"] = _prepend(self._shims, env.get("PATH", os.defpath))
         if shlex.quote(str(self._library)) == str(self._library):
@@ -48,13 +50,14 @@ class GuestKit:
 
     def _shim(self, name: str) -> str:
         library, shims = shlex.quote(str(self._library)), shlex.quote(str(self._shims))
+        go = self._library / "greenproof_guest/go.sh"
+        last_lines = go.read_text() if name == "go" else f'exec {name} "$@"\n'
         return f"""#!/bin/sh
 export PYTHONPATH={library}${{PYTHONPATH:+:$PYTHONPATH}}
 set -f; IFS=:; rest=
 for entry in $PATH; do [ "$entry" = {shims} ] || rest=${{rest:+$rest:}}$entry; done
 PATH=$rest
-exec {name} "$@"
-"""
+{last_lines}"""
 
 
 def _lend_packages(folder: Path) -> None:

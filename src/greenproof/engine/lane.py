@@ -38,8 +38,9 @@ class Lane:
     def __init__(self, context: Context, workspace: Workspace, folder: Path) -> None:
         self.workspace = workspace
         self._context, self._folder = context, folder
-        self._steering = Steering(context, workspace, folder)
-        self._reader = Reader(context.check, Site(workdir=workspace.workdir, run_folder=folder))
+        site = Site(workspace.workdir, folder, workspace.seen_root / workspace.template.subfolder)
+        self._reader = Reader(context.check, site)
+        self._steering = Steering(context, workspace, folder, self._reader)
         self._reaper = Reaper(str(folder))
         self._log_numbers = itertools.count()
 
@@ -116,7 +117,7 @@ class Lane:
             exit_code=exit_code,
             seconds=seconds or time.monotonic() - start,
             worker=worker,
-            results=self._reader.results(exit_code),
+            results=self._reader.results(exit_code, trial.conditions.order),
             output_digests=output.digests,
             output_tail=self._steering.portable(output.excerpt),
             log=output.log,

@@ -41,7 +41,9 @@ class Engine:
             env.pop(inherited, None)
         self._context = Context(
             check=check,
-            env=dict.fromkeys(("PATH", "PYTHONPATH"), OWN_VALUE) if runner.is_far else env,
+            env=dict.fromkeys(("PATH", "PYTHONPATH", "NODE_OPTIONS"), OWN_VALUE)
+            if runner.is_far
+            else env,
             is_far=runner.is_far,
             scratch=scratch,
             kit=GuestKit(scratch / "guest", is_far=runner.is_far),

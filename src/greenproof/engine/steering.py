@@ -11,6 +11,7 @@ from greenproof.engine.clock import Shim, faketime_variables
 from greenproof.engine.context import Context
 from greenproof.engine.strace import under_strace
 from greenproof.engine.trial import Fork, Trial
+from greenproof.frameworks.reader import Reader
 from greenproof.guest import plan
 from greenproof.rules.conditions import Conditions
 from greenproof.workspaces.base import Launch, Workspace
@@ -32,7 +33,10 @@ def variables(conditions: Conditions) -> dict[str, str]:
 
 
 class Steering:
-    def __init__(self, context: Context, workspace: Workspace, folder: Path) -> None:
+    def __init__(
+        self, context: Context, workspace: Workspace, folder: Path, reader: Reader
+    ) -> None:
+        self._reader = reader
         self._context, self._workspace, self._folder = context, workspace, folder
         template, root = workspace.template, workspace.seen_root
         # What to call this workspace's paths, so that they read the same from every other.
@@ -52,6 +56,7 @@ class Steering:
             **self._places,
             "seed": conditions.seed,
             "order": conditions.order,
+            "shuffle": conditions.shuffle,
             "verbose": trial.verbose,
             "twice": conditions.twice,
             "xdist": conditions.xdist,
@@ -92,6 +97,8 @@ class Steering:
             "GREENPROOF_SEED": str(conditions.seed),
             **dict(trial.variables),
         }
+        own_coverage = bool(trial.cover) and not context.check.coverage_file
+        env |= self._reader.variables(conditions, cover=own_coverage)
         if trial.witness and trial.witness.input is not None:
             (self._folder / plan.INPUT_FILE).write_bytes(trial.witness.input)
             env["GREENPROOF_INPUT"] = str(self._folder / plan.INPUT_FILE)

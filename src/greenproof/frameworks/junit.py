@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from greenproof.frameworks.base import Site
+from greenproof.frameworks.base import MAX_FAILURE_TEXT, Site, add_result
 from greenproof.guest.reports import find_reports
+from greenproof.rules.conditions import Conditions
 from greenproof.rules.observation import Obstacle, Outcome, Results
 from greenproof.rules.obstacles import NO_TESTS
 
 MAX_REPORT_BYTES = 128 << 20
 MAX_DEPTH = 100
-_MAX_FAILURE_TEXT = 1500
 _UNNAMED = "(unnamed)"
 
 # In order of precedence. The flaky and rerun elements are Surefire's and nextest's retries.
@@ -51,6 +51,10 @@ class JUnit:
 
     def before_run(self, site: Site) -> None:
         self._earlier = self._find(site)
+
+    def variables(self, site: Site, conditions: Conditions, *, cover: bool) -> dict[str, str]:
+        """A report says nothing of how its runner is steered."""
+        return {}
 
     def results(self, site: Site, exit_code: int | None) -> Results | None:
         results = Results(source="junit")
@@ -135,7 +139,7 @@ def _add_case(name: str, element: Element, cases: Cases) -> None:
     case = Case(_ELEMENTS[tag] if tag else Outcome.PASSED)
     if tag and tag != "skipped":
         said = children[tag].get("message") or "".join(children[tag].itertext())
-        case = Case(case.outcome, said.strip()[:_MAX_FAILURE_TEXT])
+        case = Case(case.outcome, said.strip()[:MAX_FAILURE_TEXT])
     elif element.get("status") == "notrun":
         case = Case(Outcome.SKIPPED)
     cases.setdefault(name, []).append(case)
@@ -143,6 +147,9 @@ def _add_case(name: str, element: Element, cases: Cases) -> None:
 
 def _name(case: Element, suite: Element) -> str:
     owner = case.get("classname") or suite.get("name")
+    if owner == "test":
+        # `node --test` gives every case that class.
+        owner = suite.get("name") or owner
     return "::".join(filter(None, (owner, case.get("name")))) or _UNNAMED
 
 
@@ -151,12 +158,6 @@ def _record(name: str, namesakes: list[Case], results: Results, *, green: bool) 
     if green and failed and namesakes[-1].outcome is Outcome.PASSED:
         # Gradle and gotestsum write each attempt as a case of its own.
         namesakes = [Case(Outcome.RETRIED, failed.failure)]
-    test, number = name, 1
     # Sorted, since nothing tells namesakes apart but the order in which they happened to finish.
     for case in sorted(namesakes):
-        while test in results.tests:
-            number += 1
-            test = f"{name} ({number})"
-        results.tests[test] = case.outcome
-        if case.failure:
-            results.failures[test] = case.failure
+        add_result(results, name, *case)

@@ -1,4 +1,4 @@
-"""Results from pytest, read from the events that the guest writes."""
+"""Results from pytest or unittest, read from the events that the guest writes."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import Any
 
 from greenproof.frameworks.base import Site
 from greenproof.guest.plan import EVENTS_FILE
+from greenproof.rules.conditions import Conditions
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Obstacle, Outcome, Results, Suite
 from greenproof.rules.obstacles import NO_TESTS
@@ -44,6 +45,10 @@ class Pytest:
     def before_run(self, site: Site) -> None:
         (site.run_folder / EVENTS_FILE).unlink(missing_ok=True)
 
+    def variables(self, site: Site, conditions: Conditions, *, cover: bool) -> dict[str, str]:
+        """The guest reads the plan file."""
+        return {}
+
     def results(self, site: Site, exit_code: int | None) -> Results | None:
         results = Results(source=SOURCE)
         started, sessions = False, 0
@@ -52,6 +57,9 @@ class Pytest:
             started = True
             if kind == "session":
                 sessions += 1
+                results.source = (
+                    fields[0] if sessions == 1 or results.source == fields[0] else "python"
+                )
             elif kind == "suite":
                 results.suite = _suite(fields[0])
             elif kind == "start":

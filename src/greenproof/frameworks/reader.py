@@ -3,29 +3,54 @@
 from dataclasses import replace
 
 from greenproof.frameworks.base import Framework, Site
+from greenproof.frameworks.go import Go
+from greenproof.frameworks.javascript import JavaScript
 from greenproof.frameworks.junit import JUnit
 from greenproof.frameworks.pytest import Pytest, direct_words
+from greenproof.guest.plan import SHUFFLED_FILE
 from greenproof.rules.check import Check
+from greenproof.rules.conditions import Conditions
 from greenproof.rules.observation import Outcome, Results
+
+# These run a chosen set of tests, though not in a chosen order, and shuffle by a seed.
+SHUFFLING = ("unittest", "jest", "vitest", "go")
 
 
 class Reader:
     def __init__(self, check: Check, site: Site) -> None:
         self._site = site
         self._only_pytest = bool(direct_words(check.command))
-        self._frameworks: list[Framework] = [Pytest()]
-        if check.junit:
-            self._frameworks.append(JUnit(check.junit))
+        self._junit = JUnit(check.junit) if check.junit else None
+        # Our flags would displace the reporter that writes the user's own report.
+        others: list[Framework] = [self._junit] if self._junit else [JavaScript(), Go()]
+        self._frameworks: list[Framework] = [Pytest(), *others]
 
     def before_run(self) -> None:
+        (self._site.run_folder / SHUFFLED_FILE).unlink(missing_ok=True)
         for framework in self._frameworks:
             framework.before_run(self._site)
 
-    def results(self, exit_code: int | None) -> Results:
+    def variables(self, conditions: Conditions, *, cover: bool) -> dict[str, str]:
+        parts = (f.variables(self._site, conditions, cover=cover) for f in self._frameworks)
+        return {name: value for part in parts for name, value in part.items()}
+
+    def results(self, exit_code: int | None, chosen: tuple[str, ...] | None) -> Results:
         found = [r for f in self._frameworks if (r := f.results(self._site, exit_code))]
-        if len(found) < 2:
-            return found[0] if found else Results(source="exit_code")
-        pytest, report = found
+        results = found[0] if found else Results(source="exit_code")
+        if len(found) > 1:
+            results = self._with_report(*found) if self._junit else _together(found)
+        results.shuffled = (self._site.run_folder / SHUFFLED_FILE).exists()
+        if chosen and results.source in SHUFFLING:
+            # Jest and Vitest call the others skipped.
+            wanted = set(chosen)
+            results.tests = {
+                t: how
+                for t, how in results.tests.items()
+                if t in wanted or how is not Outcome.SKIPPED
+            }
+        return results
+
+    def _with_report(self, pytest: Results, report: Results) -> Results:
         if self._only_pytest:
             return replace(pytest, obstacle=pytest.obstacle or report.obstacle)
         # The report may cover more than pytest does, but pytest leaves retries out of its own.
@@ -34,3 +59,13 @@ class Reader:
                 report.tests[test] = outcome
                 report.failures[test] = pytest.failures.get(test, "")
         return report
+
+
+def _together(found: list[Results]) -> Results:
+    """No one runner's way of choosing tests holds for them all."""
+    return Results(
+        source="+".join(results.source for results in found),
+        tests={test: how for results in found for test, how in results.tests.items()},
+        failures={test: text for results in found for test, text in results.failures.items()},
+        cut_short=any(results.cut_short for results in found),
+    )

@@ -71,6 +71,15 @@ def gate_base(snapshot: Snapshot, asked: str | None) -> Base:
     return control_base(snapshot, None)
 
 
+def base_of_unmerged_work(snapshot: Snapshot, asked: str | None) -> Base:
+    """As for the gate, but a clean trunk has no change: its tip is not the agent's doing."""
+    if asked:
+        return _merge_base(snapshot, asked)
+    if not snapshot.commit:
+        return Base(snapshot.tree, "the working tree", snapshot.tree)
+    return _branch(snapshot) or base_at(snapshot, snapshot.commit, "HEAD")
+
+
 def _uncommitted(snapshot: Snapshot) -> Base | None:
     head = snapshot.commit and base_at(snapshot, snapshot.commit, "HEAD")
     return head if head and head.tree != snapshot.tree else None

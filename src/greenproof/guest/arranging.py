@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from . import plan
-from .recorder import Events
+from .events import Events
 
 _XDIST_WORKERS = 2
 # More than one, since the first may be a crash that shows nothing.

@@ -31,6 +31,7 @@ def start() -> None:
         covering.prepare()
     chance.note_untouched_state()
     imports.after_import("_pytest.config", _on_pytest)
+    imports.after_import("unittest.runner", _on_unittest)
 
 
 def exit_quickly_with(status: int) -> None:
@@ -50,6 +51,20 @@ def _on_pytest() -> None:
     if plan.OWNER_VARIABLE not in os.environ:
         chance.seed(plan.current["seed"])
     offer_plugin()
+
+
+def _on_unittest() -> None:
+    runner = sys.modules["unittest.runner"].TextTestRunner
+    plain_run = runner.run
+
+    def run(self: object, suite: object) -> object:
+        if plan.OWNER_VARIABLE in os.environ:
+            return plain_run(self, suite)
+        from . import unit
+
+        return unit.run(self, suite, plain_run)
+
+    runner.run = run
 
 
 def offer_plugin() -> None:

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from . import hazards
-from .recorder import Events
+from .events import Events
 
 # Of pytest-order, pytest-ordering, pytest-dependency and pytest-depends.
 _ORDER_MARKS = ("order", "run", "dependency", "depends")

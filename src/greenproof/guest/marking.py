@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from . import covering, plan
-from .recorder import Events
+from .events import Events
 
 
 class Marking:

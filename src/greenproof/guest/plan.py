@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 RUN_VARIABLE = "GREENPROOF_RUN"
-# Set by the check's own pytest, so that a pytest started by a test knows that it is not it.
-OWNER_VARIABLE = "GREENPROOF_PYTEST"
+# Set by the check's own test runner, so that one started by a test knows that it is not it.
+OWNER_VARIABLE = "GREENPROOF_OWNER"
 TEST_VARIABLE = "GREENPROOF_TEST"
 # Says which project a process belongs to, should it outlive us.
 PROJECT_VARIABLE = "GREENPROOF_PROJECT"
@@ -22,6 +22,8 @@ PLAN_FILE = "plan"
 EVENTS_FILE = "events"
 ACCESS_FILE = "accesses"
 INPUT_FILE = "input"
+# A runner that was asked to shuffle, and could, leaves this.
+SHUFFLED_FILE = "shuffled"
 # marshal is built in, and this version of it is the same in every Python.
 MARSHAL_VERSION = 2
 

@@ -1,34 +1,16 @@
 """Writing down each test's outcome as it happens, so that a hang or a crash loses nothing."""
 
-import json
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from . import imports, plan
+from .events import Events
 
 _MAX_FAILURE_TEXT = 1500
 # Of the reports of one test, subtests included, the worst one stands.
 _RANK = {"passed": 0, "xpassed": 1, "xfailed": 2, "skipped": 3, "error": 4, "failed": 5}
-
-
-class Events:
-    """The events file: a JSON array a line, the kind first."""
-
-    def __init__(self) -> None:
-        self._path = plan.path_of(plan.EVENTS_FILE)
-        self._encode = json.JSONEncoder().encode
-
-    def emit(self, *fields: object) -> None:
-        plan.append(self._path, (self._encode(fields) + "\n").encode())
-
-    def portable(self, value: object) -> str:
-        """`value` as text that is the same from every workspace."""
-        text = str(value)
-        for path, name in plan.current["aliases"]:
-            text = text.replace(path, name)
-        return text
 
 
 class Recorder:

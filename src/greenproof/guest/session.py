@@ -7,7 +7,8 @@ from typing import Any
 import pytest
 
 from . import boot, chance, plan
-from .recorder import Events, Recorder
+from .events import Events
+from .recorder import Recorder
 
 _OWNED = pytest.StashKey[bool]()
 _WORKER_MARK = "greenproof"
@@ -31,7 +32,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     early_config.stash[_OWNED] = True
     early_config.add_cleanup(_release)
     events = Events()
-    events.emit("session")
+    events.emit("session", "pytest")
     if plan.current["fork"]:
         from . import forking
 

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from . import plan
-from .recorder import Events
+from .events import Events
 
 
 class Witnessing:

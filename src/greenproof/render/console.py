@@ -38,6 +38,9 @@ class Page:
         """A part is text, or text and a style. Commands must not wrap, or they cannot be pasted."""
         styled = [(part, "") if isinstance(part, str) else part for part in parts]
         text = Text.assemble(*((safe(words), style) for words, style in styled))
+        if text.plain.lstrip().startswith("::"):
+            # Or CI would take a test's name for a command.
+            text = Text("\\") + text
         if wrap and self.fancy and text:
             width = min(self.console.width, 100)
             self.console.print(Padding(text, (0, 0, 0, indent), expand=False), width=width)

@@ -26,4 +26,6 @@ def envelope(
         "ok" if exit_code(reason) == 0 else "error" if errors and reason in _ERRORS else "halted"
     )
     head = {"tool": "greenproof", "version": __version__, "status": status, "halt_reason": reason}
-    return json.dumps({**head, "errors": errors, "warnings": warnings, **keys}, indent=2)
+    text = json.dumps({**head, "errors": errors, "warnings": warnings, **keys}, indent=2)
+    # The same to a parser, and no command to a CI log.
+    return text.replace("##[", "##\\u005b")

@@ -2,12 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict
 
 from greenproof.render.change import print_change
 from greenproof.render.console import Page, print_warnings
 from greenproof.render.matrix import print_matrix
+from greenproof.render.probe_sheet import finding_problems, gate_row, report_facts
 from greenproof.render.probe_terminal import print_findings
+from greenproof.render.sheet import Problem, Row, Sheet
 from greenproof.render.strip import pass_strip
 from greenproof.rules.findings import Gate
 from greenproof.rules.gate_report import GateReport, Red
@@ -133,3 +136,53 @@ def _print_red(page: Page, red: Red) -> None:
         page.line("Measure it again: ", (red.renew, "cyan"), indent=2, wrap=False)
     if red.path:
         page.line((f"Record: {os.path.relpath(red.path)}", "dim"), indent=2, wrap=False)
+
+
+def gate_sheet(found: GateReport) -> Sheet:
+    report = found.report
+    reds = [
+        Problem(
+            is_error=bool(red.blocks_as),
+            kind="red" if red.blocks_as else "frozen",
+            test=red.test,
+            detail=red.detail,
+            failure=red.failure,
+            command=red.renew,
+        )
+        for red in found.reds
+    ]
+    blocking = sum(problem.is_error for problem in reds)
+    repeats = f"{found.repeats} runs; {len(reds)} red, of which {len(reds) - blocking} frozen."
+    return Sheet(
+        command="gate",
+        workdir=report.request.workdir,
+        headline=gate_headline(found),
+        facts=report_facts(report) | {"Base": found.base, "Patch": found.patch_id},
+        gates=[
+            Row(
+                "guards",
+                "fail" if found.breaches else "pass",
+                f"Violations: {len(found.breaches)}.",
+            ),
+            Row("repeats", "fail" if blocking or found.never_green else "pass", repeats),
+            gate_row(report, Gate.ADEQUACY),
+        ],
+        problems=[*breach_problems(found.breaches), *reds, *finding_problems(report)],
+        report=None if found.repeated_tests else report,
+        records=[red.record for red in found.reds if red.record],
+        adequacy=report.details.get("adequacy"),
+    )
+
+
+def breach_problems(breaches: Iterable[Breach]) -> list[Problem]:
+    return [
+        Problem(
+            kind=breach.reason,
+            test=breach.test,
+            detail=breach.detail,
+            failure=breach.failure,
+            cure=f"If that is meant, a person adds: {breach.approve}" if breach.approve else "",
+            path=breach.paths[0] if breach.paths and not breach.test else None,
+        )
+        for breach in breaches
+    ]

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from pathlib import Path
 
 from greenproof.render.console import Page, print_warnings
-from greenproof.render.gate import print_breaches
+from greenproof.render.gate import breach_problems, print_breaches
+from greenproof.render.sheet import Row, Sheet
 from greenproof.rules.halts import Reason
 from greenproof.rules.integrity import Breach
 from greenproof.rules.observation import describe_exit
@@ -131,4 +133,26 @@ def print_halt(receipt: Receipt, *, timeline: bool) -> None:
     confined = "in its zone" if all(call["agent"]["confined"] for call in starts) else "unconfined"
     page.line(
         (f"The agent ran {confined}. Receipt: {os.path.relpath(receipt.path)}", "dim"), wrap=False
+    )
+
+
+def loop_sheet(receipt: Receipt, workdir: Path) -> Sheet:
+    last, start = receipt.last("iteration"), receipt.entries[0]
+    measured = last.get("confirmation") or receipt.last("preflight")
+    return Sheet(
+        command="run",
+        workdir=workdir,
+        headline=loop_headline(receipt),
+        facts={
+            "Run": receipt.run_id,
+            "Agent": start["agent"]["command"],
+            "Check": last.get("check"),
+            "Tree": last.get("tree"),
+        },
+        notes=[" ".join(filter(None, receipt.next_step))],
+        gates=[Row(**gate) for gate in measured.get("gates", ())],
+        problems=breach_problems(Breach(**keys) for keys in last.get("violations", ())),
+        adequacy=measured.get("adequacy"),
+        failed=receipt.reason is not Reason.SUCCESS_CONDITION_MET,
+        timeline=receipt.all("iteration"),
     )

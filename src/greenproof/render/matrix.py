@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from greenproof.render.console import Page, print_warnings
+from greenproof.render.sheet import Problem, Sheet
 from greenproof.render.strip import pass_strip
 from greenproof.rules.matrix import TREES, Cell, Decision, label, outcomes
 from greenproof.rules.record import Record
@@ -112,3 +113,28 @@ def print_matrix(page: Page, record: Record) -> None:
         page.line(
             (f"Chance of such a split between like trees: {record.chance:.2g}.", "dim"), indent=2
         )
+
+
+def record_sheet(record: Record, workdir: Path) -> Sheet:
+    label, style, step = WORDS[record.decision]
+    if step.endswith(":"):
+        step += f" greenproof freeze harness {record.id}"
+    is_error = not record.freeze and record.decision is not Decision.NO_FAILURE
+    problem = Problem(
+        is_error=is_error, kind=record.decision, test=record.test, detail=record.reason
+    )
+    return Sheet(
+        command="revert-control",
+        workdir=workdir,
+        headline=(label, style, record.reason),
+        facts={
+            "Check": record.subject and record.subject.check,
+            "Patch": record.patch_id,
+            "Without it": record.revert_id,
+            "Witness": record.witness_id,
+            "Record": record.id,
+        },
+        notes=[step],
+        problems=[problem] if is_error or record.freeze else [],
+        records=[record],
+    )

@@ -140,10 +140,11 @@ def _provenance(report: Report) -> str:
     where = "sandbox" if report.sandboxed else "copy"
     if report.request.is_far:
         where = f"on {report.request.runner}"
-    compared = {"pytest": "pytest results", "junit": "JUnit results"}
+    source = (report.results_from or "exit_code").replace("junit", "JUnit")
+    compared = "exit codes only" if source == "exit_code" else f"{source} results"
     reused = f"{plural(report.reused_runs, 'run')} reused; " if report.reused_runs else ""
     return (
         f"Tree {(report.tree or '')[:10]}{commit}; {where}, {report.jobs} at a time; "
-        f"{compared.get(report.results_from or '', 'exit codes only')};"
+        f"{compared};"
         f" {reused}{duration(report.seconds)}."
     )

@@ -32,11 +32,12 @@ def pass_strip(
     return _marks([Outcome.PASSED if run else Outcome.FAILED for run in passed], unicode, width)
 
 
-def _marks(history: Sequence[Outcome | None], unicode: bool, width: int) -> list[tuple[str, str]]:
+def groups(history: Sequence[Outcome | None], width: int) -> list[Outcome | None]:
+    """At most `width` outcomes, each the worst of its runs."""
     size = max(1, math.ceil(len(history) / width))
-    parts = []
-    for start in range(0, len(history), size):
-        group = set(history[start : start + size])
-        marks = next(marks for outcome, marks in _MARKS.items() if outcome in group)
-        parts.append((marks[unicode], marks[2]))
-    return parts
+    runs = (set(history[start : start + size]) for start in range(0, len(history), size))
+    return [next(outcome for outcome in _MARKS if outcome in group) for group in runs]
+
+
+def _marks(history: Sequence[Outcome | None], unicode: bool, width: int) -> list[tuple[str, str]]:
+    return [(_MARKS[outcome][unicode], _MARKS[outcome][2]) for outcome in groups(history, width)]

@@ -23,6 +23,8 @@ class Conditions:
     # The perturbations. Each default is the check as the user runs it.
     # The tests to run. As on pytest's command line, only their files are collected.
     order: tuple[str, ...] | None = None
+    # For the runners that cannot be given an order: the seed of their own shuffle.
+    shuffle: int | None = None
     twice: bool = False
     timezone: str | None = None
     locale: str | None = None
@@ -37,6 +39,7 @@ class Factor(StrEnum):
     """The perturbations of `Conditions`, by field name. Of two that both serve, the first wins."""
 
     ORDER = "order"
+    SHUFFLE = "shuffle"
     TIMEZONE = "timezone"
     LOCALE = "locale"
     CLOCK = "clock"
@@ -52,6 +55,7 @@ class Factor(StrEnum):
 
 _DIMENSIONS = {
     Factor.ORDER: Dimension.TEST_ORDER,
+    Factor.SHUFFLE: Dimension.TEST_ORDER,
     Factor.TIMEZONE: Dimension.TIMEZONE,
     Factor.LOCALE: Dimension.LOCALE,
     Factor.CLOCK: Dimension.CLOCK,

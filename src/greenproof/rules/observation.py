@@ -83,6 +83,9 @@ class Results:
     cut_short: bool = False
     obstacle: Obstacle | None = None
     suite: Suite | None = None
+    shuffled: bool = False
+    # For a name that several tests have, how many.
+    namesakes: dict[str, int] = field(default_factory=dict)
     # The first input on which each Hypothesis test failed. None: it could not be read.
     inputs: dict[str, bytes | None] = field(default_factory=dict)
 

@@ -20,7 +20,7 @@ from greenproof.runners.far import Fleet
 from greenproof.runners.link import START, Link, Lost, Step, boot_line
 
 # A task costs the scheduler some milliseconds, which only short runs need to share.
-_BATCH, _SECONDS_WORTH_BATCHING = 4, 0.25
+_BATCH, _SECONDS_WORTH_BATCHING = 4, 2.0
 _SECONDS_BETWEEN_LOOKS = 1.0
 # Tasks are `eval` and `exec` with source text, which mean the same in any Python there.
 _INSTALL = """

@@ -16,9 +16,9 @@ from greenproof.settings.values import (
     parse_rate,
 )
 
-Rate = Annotated[float, BeforeValidator(parse_rate)]
-Confidence = Annotated[float, BeforeValidator(parse_confidence)]
-Duration = Annotated[float, BeforeValidator(parse_duration)]
+Rate = Annotated[float, BeforeValidator(parse_rate, float | str)]
+Confidence = Annotated[float, BeforeValidator(parse_confidence, float | str)]
+Duration = Annotated[float, BeforeValidator(parse_duration, float | str)]
 Command = Annotated[str, Field(pattern=r"\S")]
 PartName = Annotated[Part, BeforeValidator(partial(parse_name, names=Part))]
 IsolationName = Annotated[Isolation, BeforeValidator(partial(parse_name, names=Isolation))]
@@ -94,5 +94,7 @@ class CheckSection(Section):
 
 
 class Config(Section):
+    """greenproof.yml. Every key is optional."""
+
     version: Literal[1] = 1
     check: CheckSection = CheckSection()

@@ -24,13 +24,17 @@ def _without_nul(text: str) -> str:
     return os.fsdecode(text.encode())
 
 
-TaskId = Annotated[str, BeforeValidator(lambda id_: str(id_) if isinstance(id_, int) else id_)]
+TaskId = Annotated[
+    str, BeforeValidator(lambda id_: str(id_) if isinstance(id_, int) else id_, str | int)
+]
 
 
 class Task(Section):
     id: TaskId
     check: str | None = None
-    depends_on: Annotated[tuple[TaskId, ...], BeforeValidator(_as_list)] = ()
+    depends_on: Annotated[
+        tuple[TaskId, ...], BeforeValidator(_as_list, list[str | int] | str | int)
+    ] = ()
     # It must fit in a variable.
     prompt: Annotated[str, Field(max_length=20_000), AfterValidator(_without_nul)] | None = None
 

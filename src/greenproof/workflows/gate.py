@@ -30,7 +30,8 @@ from greenproof.workflows.session import Session, open_session
 @dataclass(frozen=True, kw_only=True)
 class GateOptions:
     guards: GuardOptions
-    control: ControlOptions
+    # None: a red test gets no revert control.
+    control: ControlOptions | None
     # The config gives the check, so there would be no gate without it.
     needs_config: bool = False
 
@@ -55,7 +56,7 @@ def gate(
 def judge_change(
     session: Session, memory: Memory, base: Base, found: GateReport, options: GateOptions
 ) -> None:
-    patch = capture_patch(session, base, options.control.keep)
+    patch = capture_patch(session, base, options.control.keep if options.control else ())
     found.base, found.patch_id, found.revert_id = base.name, patch.id, patch.revert_id
     standings = Records(session.request.workdir).standings()
     for standing in standings:
@@ -80,7 +81,7 @@ def judge_change(
     found.breaches += guard.breaches(reds.best_run, flaky=reds.flaky)
     check_adequacy(Lab(session), count, base)
 
-    if found.reds and not found.breaches:
+    if found.reds and not found.breaches and options.control:
         incomplete = reds.best_run
         reds.settle(Benches(session, patch, options.control), standings)
         # A red run may have stopped before it came to what was deleted.

@@ -31,6 +31,7 @@ def rerun_command(
         ("--load", conditions.load),
         ("--copies", conditions.copies),
         ("--xdist", conditions.xdist),
+        ("--shuffle", conditions.shuffle),
         ("--twice", conditions.twice),
         ("--as-collected", conditions.order == AS_COLLECTED),
         *(("--test", test) for test in conditions.order or ()),

@@ -45,7 +45,7 @@ class SealedSandbox(SandboxWorkspace):
         return self._seal
 
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
-        return super().launch(command, without_caches(env))
+        return super().launch(command, without_caches(env, self.temp.parent))
 
 
 def _installation(path: Path, hidden: list[Path]) -> Path:

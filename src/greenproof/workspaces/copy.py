@@ -47,8 +47,10 @@ class CopyWorkspace(Workspace):
             stand_in.symlink_to(real)
 
 
-def without_caches(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not _CACHE_VARIABLES.fullmatch(name)}
+def without_caches(env: Mapping[str, str], lane: Path) -> dict[str, str]:
+    kept = {name: value for name, value in env.items() if not _CACHE_VARIABLES.fullmatch(name)}
+    # Go would compile its whole library in each run. This cache is the runner's own.
+    return kept | {"GOCACHE": str(lane.parent / "go-cache")}
 
 
 class ApartCopy(CopyWorkspace):
@@ -58,7 +60,7 @@ class ApartCopy(CopyWorkspace):
         home = self.temp.with_name("home")
         remove(home)
         link_home(home, toolchain_entries())
-        return super().launch(command, without_caches(env) | {"HOME": str(home)})
+        return super().launch(command, without_caches(env, self.temp.parent) | {"HOME": str(home)})
 
 
 def _link_packages(real: Path, stand_in: Path) -> None:

@@ -30,6 +30,8 @@ def measure_coverage(session: Session, changes: list[Change], gaps: list[str]) -
             change.uncovered, change.coverage_known = _runnable(change), True
         else:
             how = "it needs --coverage-file"
+            if session.first.results.source == "vitest":
+                how = "install @vitest/coverage-v8"
             if change.statements:
                 how = "Python did not report it (install coverage in the check's environment)"
             gaps.append(f"the coverage of {change.path} is unknown: {how}")

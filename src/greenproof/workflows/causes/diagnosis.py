@@ -8,6 +8,7 @@ from greenproof.rules.findings import VARIED, Dimension, Finding, Severity
 from greenproof.rules.tally import Run
 from greenproof.workflows.causes.by_chance import chance_cause
 from greenproof.workflows.causes.by_factor import ShimAtFault, factor_cause
+from greenproof.workflows.causes.by_shuffle import with_culprits
 from greenproof.workflows.causes.cause import Cause
 from greenproof.workflows.causes.lab import Lab, Sighting, Subject
 from greenproof.workflows.causes.reproduce import Reproducer
@@ -121,6 +122,8 @@ class Diagnosis:
         return cause or (None if bad.twice else chance_cause(self._lab, bad, subjects))
 
     def _name(self, cause: Cause, sighting: Sighting) -> None:
+        if cause.conditions.shuffle and cause.dimension is Dimension.TEST_ORDER:
+            cause = with_culprits(self._lab, cause)
         start = len(self._report.findings)
         # Named at once, in case the time runs out while we look for the commands.
         self._report.findings += findings_for(cause, sighting.failures)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from greenproof.engine.scheduler import OutOfTime
+from greenproof.frameworks.reader import SHUFFLING
 from greenproof.rules.findings import Dimension
 from greenproof.rules.observation import Outcome
+from greenproof.workflows.causes.by_shuffle import shuffle_summary, shuffled_sightings
 from greenproof.workflows.causes.diagnosis import Diagnosis
 from greenproof.workflows.causes.lab import Lab, Sighting
 from greenproof.workflows.causes.order_search import OrderSearch
@@ -60,6 +62,11 @@ class Perturbation:
         if wanted & _NEED_PYTEST and not lab.suite:
             why = "Choosing tests needs a check that runs one session of pytest."
             report.not_applied.update(dict.fromkeys(wanted & _NEED_PYTEST, why))
+            if Dimension.TEST_ORDER in wanted and self._session.first.results.source in SHUFFLING:
+                del report.not_applied[Dimension.TEST_ORDER]
+                self._hear("Shuffling the tests", lambda: shuffled_sightings(lab))
+                diagnosis.finish()
+                report.applied[Dimension.TEST_ORDER] = shuffle_summary()
         elif Dimension.TEST_ORDER in wanted and lab.suite:
             search = OrderSearch(lab, lab.suite)
             self._hear("Reversing the order", search.first_sightings)

@@ -52,6 +52,7 @@ def describe(conditions: Conditions, *, with_order: bool = True) -> str:
     clock = conditions.clock and datetime.fromtimestamp(conditions.clock).astimezone()
     parts = [
         with_order and conditions.order is not None and "in another order",
+        conditions.shuffle and f"when shuffled with the seed {conditions.shuffle}",
         conditions.twice and "when run a second time in one process",
         clock and f"when started on {clock:%A %Y-%m-%d at %H:%M:%S %Z}",
         conditions.timezone and f"in the timezone {conditions.timezone}",

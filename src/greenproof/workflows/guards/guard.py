@@ -60,7 +60,7 @@ class Guard:
         self._settings = [path for path in settings if not change.allows(path)]
         self._restored = list(dict.fromkeys(p for p in (*settings, *tests) if not change.allows(p)))
         # An approved setting may drop any test. So may a file, where ids do not name theirs.
-        opaque = tests if promise.run.results.source == "junit" else ()
+        opaque = tests if promise.run.results.source in ("junit", "go") else ()
         self._may_drop_tests = any(map(change.allows, (*settings, *opaque)))
 
     def breaches(self, final: Observation, *, flaky: Collection[str | None] = ()) -> list[Breach]:

@@ -15,7 +15,7 @@ _UNFINISHED = "The command ended before the matrix was finished."
 
 class Case:
     def __init__(self, workdir: Path) -> None:
-        self._records = Records(workdir)
+        self.workdir, self._records = workdir, Records(workdir)
         self._created = datetime.now(UTC).replace(microsecond=0)
         self.id = new_id(self._created)
         self.path = self._records.path(self.id)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from greenproof.engine.trial import Trial, Witness
+from greenproof.frameworks.reader import SHUFFLING
 from greenproof.rules.halts import UsageError
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.pilot import STEADY_PASSES, Pilot
@@ -40,15 +41,19 @@ class Search:
                 self._session.report.warn(
                     "The failing input cannot be read from this Hypothesis, so none is replayed."
                 )
-        if self._suite and test in self._suite.test_set:
-            assert test
+        if test and self._suite and test in self._suite.test_set:
             # One that failed alone may only have lacked what an earlier test sets up.
             model = failure if failure and not failure.conditions.order else survey
             ran = (name for name in model.tests if name in self._suite.test_set)
             found.order = (*itertools.takewhile(test.__ne__, ran), test)
-            if failure and len(found.order) > 1 and self._stands_alone(found):
-                found.order = (test,)
+        if test and failure and self._can_choose(test) and found.order != (test,):
+            found.order = (test,) if self._stands_alone(found, test) else found.order
         return found
+
+    def _can_choose(self, test: str) -> bool:
+        if self._suite:
+            return test in self._suite.test_set
+        return "::" in test and self._benches.survey.results.source in SHUFFLING
 
     def _first_failure(self, found: Property) -> Observation | None:
         benches, test = self._benches, found.witness.test
@@ -56,8 +61,7 @@ class Search:
             return benches.survey
         self._session.progress.activity("Looking for a failure")
         # On its own a test is quicker, but it may fail only after the others.
-        selectable = test and self._suite and test in self._suite.test_set
-        orders = itertools.cycle([(test,), None] if test and selectable else [None])
+        orders = itertools.cycle([(test,), None] if test and self._can_choose(test) else [None])
         numbers = itertools.count()
         failures: list[Observation] = []
 
@@ -78,12 +82,11 @@ class Search:
             return None
         return failures[0]
 
-    def _stands_alone(self, found: Property) -> bool:
+    def _stands_alone(self, found: Property, test: str) -> bool:
         """Whether it behaves on its own as it does after the tests before it."""
-        assert found.order
         self._session.progress.activity("Trying the test on its own")
         alone, together = Pilot(), Pilot()
-        lone = replace(found, order=found.order[-1:])
+        lone = replace(found, order=(test,))
         for rounds in range(1, _ROUNDS_TO_PART + 1):
             alone.add(self._passes(lone))
             if not together.passes:

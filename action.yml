@@ -1,0 +1,58 @@
+name: greenproof
+description: Measure how far a green test command can be believed, and gate the merge on it.
+
+inputs:
+  command:
+    description: gate, doctor, probe-check or revert-control.
+    default: gate
+  check:
+    description: The test command. By default, the one in greenproof.yml.
+    default: ""
+  flags:
+    description: More flags, split at spaces and line ends.
+    default: ""
+  workdir:
+    description: The folder in which the check runs.
+    default: .
+  sandbox:
+    description: >-
+      On Linux, install bubblewrap and strace, and allow user namespaces on this machine. It needs
+      sudo. Set it to "false" on a machine of your own that you have prepared.
+    default: "true"
+
+runs:
+  using: composite
+  steps:
+    - if: runner.os == 'Linux' && inputs.sandbox == 'true'
+      shell: bash
+      run: |
+        sudo apt-get update -qq
+        sudo apt-get install -qq --no-install-recommends bubblewrap strace
+        if [ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]; then
+          sudo sysctl -qw kernel.apparmor_restrict_unprivileged_userns=0
+        fi
+
+    # Apart from the project, whose own Python stays first on PATH.
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/greenproof"
+        "$RUNNER_TEMP/greenproof/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+
+    # Through variables, so that no input is read as shell code.
+    - shell: bash
+      env:
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_CHECK: ${{ inputs.check }}
+        INPUT_FLAGS: ${{ inputs.flags }}
+        INPUT_WORKDIR: ${{ inputs.workdir }}
+      run: |
+        read -ra flags <<<"${INPUT_FLAGS//$'\n'/ }"
+        if [ -n "$INPUT_CHECK" ]; then flags+=(--check "$INPUT_CHECK"); fi
+        "$RUNNER_TEMP/greenproof/bin/greenproof" "$INPUT_COMMAND" --format github --workdir "$INPUT_WORKDIR" "${flags[@]}"

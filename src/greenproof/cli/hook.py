@@ -1,0 +1,83 @@
+"""`greenproof hook claude-stop`."""
+
+import json
+import os
+import signal
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from greenproof.cli.doctor import AdequacyFlags
+from greenproof.cli.ending import Ending, stopped_by
+from greenproof.cli.flags import from_dataclasses
+from greenproof.cli.gate import GateOwnFlags, GuardFlags, gate_request
+from greenproof.cli.inputs import read_json
+from greenproof.cli.options import CheckFlags
+from greenproof.render.progress import ProgressDisplay
+from greenproof.rules.halts import Interrupted
+from greenproof.rules.report import Report
+from greenproof.rules.wording import duration, safe
+from greenproof.settings.defaults import CONFIG_NAMES
+from greenproof.workflows.hook import Answer, answer_stop
+
+# Claude Code lets the agent stop in silence when a hook takes 600 s.
+DEADLINE = 540.0
+
+app = typer.Typer(help="Answer a coding agent's hooks.", rich_markup_mode=None)
+
+
+@app.command("claude-stop")
+@from_dataclasses
+def claude_stop(
+    context: typer.Context,
+    check: CheckFlags,
+    own: GateOwnFlags,
+    guards: GuardFlags,
+    adequacy: AdequacyFlags,
+) -> Ending:
+    """Gate the working tree when Claude Code wants to stop. Reads the event on stdin."""
+    seconds = own.time_budget or DEADLINE
+    # A signal reaches every step, --setup and the snapshot included.
+    alarm = threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGTERM))
+    alarm.daemon = True
+    alarm.start()
+    try:
+        event = read_json("-", "The hook's event")
+        check = replace(check, workdir=check.workdir or _project(Path(str(event.get("cwd") or ""))))
+        request, options = gate_request(check, replace(own, time_budget=None), guards, adequacy)
+        with ProgressDisplay(request.target.confidence) as progress:
+            sent_back = event.get("stop_hook_active") is True
+            answer = answer_stop(
+                Report(request=request), options, progress, context.obj, sent_back=sent_back
+            )
+    except Interrupted:
+        answer = Answer(
+            message=f"Nothing was checked: it was stopped, or took over {duration(seconds)}."
+        )
+    except Exception as error:
+        return unchecked(stopped_by(error))
+    finally:
+        alarm.cancel()
+    return reply(answer)
+
+
+def unchecked(failed: Ending) -> Ending:
+    return reply(Answer(message=f"Nothing was checked. {failed.failure}"))
+
+
+def reply(answer: Answer) -> Ending:
+    keys = {"decision": "block", "reason": answer.block} if answer.block else {}
+    if answer.message:
+        keys["systemMessage"] = f"greenproof: {safe(answer.message)[:2000]}"
+    return Ending(keys=keys, show=lambda: print(json.dumps(keys)))
+
+
+def _project(start: Path) -> Path:
+    """The agent may have gone into a subfolder."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if any((folder / name).exists() for name in (*CONFIG_NAMES, ".git")):
+            return folder
+    return start

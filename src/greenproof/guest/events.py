@@ -1,0 +1,23 @@
+"""What a test runner in this process tells the host."""
+
+import json
+
+from . import plan
+
+
+class Events:
+    """The events file: a JSON array a line, the kind first."""
+
+    def __init__(self) -> None:
+        self._path = plan.path_of(plan.EVENTS_FILE)
+        self._encode = json.JSONEncoder().encode
+
+    def emit(self, *fields: object) -> None:
+        plan.append(self._path, (self._encode(fields) + "\n").encode())
+
+    def portable(self, value: object) -> str:
+        """`value` as text that is the same from every workspace."""
+        text = str(value)
+        for path, name in plan.current["aliases"]:
+            text = text.replace(path, name)
+        return text

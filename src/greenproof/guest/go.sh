@@ -1,0 +1,24 @@
+# Follows the lines that take our shims off PATH. `go test` gets the flags that report each test,
+# choose tests, shuffle and measure coverage. Without -count=1, Go would repeat a cached pass.
+[ "$1" = test ] && [ -z "$GREENPROOF_OWNER" ] || exec go "$@"
+export GREENPROOF_OWNER=1
+shift
+unset IFS
+case " $* " in *" -json "*) wants_json=1 ;; *) wants_json= ;; esac
+case " $* " in *" -c "* | *" -list"* | *" -C "*) exec go test "$@" ;; esac
+[ -z "$GREENPROOF_GO_RUN" ] || set -- "-run=$GREENPROOF_GO_RUN" "$@"
+[ -z "$GREENPROOF_GO_COVER" ] || set -- -coverpkg=./... "-coverprofile=$GREENPROOF_RUN/go.covered" "$@"
+if [ -n "$GREENPROOF_GO_SHUFFLE" ]; then
+    set -- "-shuffle=$GREENPROOF_GO_SHUFFLE" "$@"
+    : >"$GREENPROOF_RUN/shuffled"
+fi
+events=$GREENPROOF_RUN/go-$$.results
+go test -json -count=1 "$@" >"$events"
+status=$?
+if [ -n "$wants_json" ]; then
+    cat "$events"
+else
+    sed -e '/^{/{' -e '/"Output":"/!d' -e 's/.*"Output":"\(.*\)\\n".*/\1/' -e '/^=== /d' \
+        -e 's/\\t/    /g' -e 's/\\"/"/g' -e '}' "$events"
+fi
+exit $status

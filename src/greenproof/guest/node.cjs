@@ -1,0 +1,62 @@
+// Every Node process of the check loads this through NODE_OPTIONS. If it is Jest's or Vitest's
+// command line, it gets the flags that report each test, choose tests, shuffle and measure coverage.
+"use strict";
+
+if (process.env.GREENPROOF_NODE && !process.env.GREENPROOF_OWNER && process.argv[1]) {
+  const fs = require("fs");
+  const path = require("path");
+  const script = fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
+  const found = /[/]node_modules[/](?:(jest)(?:-cli)?[/]bin[/]jest\.js|(vitest)[/]vitest\.mjs)$/.exec(script);
+  if (found) join(found[1] || found[2], script, fs, path);
+}
+
+function join(runner, script, fs, path) {
+  // Whatever its tests start is not the check.
+  process.env.GREENPROOF_OWNER = "1";
+  const asked = JSON.parse(process.env.GREENPROOF_NODE);
+  const folder = process.env.GREENPROOF_RUN;
+  const has = (flag) => process.argv.some((word) => flag.test(word));
+  const isJest = runner === "jest";
+  const flags = [];
+
+  const results = path.join(folder, `${runner}-${process.hrtime.bigint()}.results`);
+  if (isJest && !has(/^--output-?file/i)) flags.push("--json", `--outputFile=${results}`);
+  if (!isJest && !has(/^--outputFile(=|$|\.json)/)) {
+    if (!has(/^--reporter/)) flags.push("--reporter=default");
+    flags.push("--reporter=json", `--outputFile.json=${results}`);
+  }
+
+  if (asked.names && !has(/^(-t|--test-?name-?pattern)/i)) {
+    const files = isJest ? asked.files.map(escape) : asked.files;
+    const names = asked.names.map((name) => name.split(" > ").map(escape).join("( > | )"));
+    flags.push(`--testNamePattern=^(${names.join("|")})$`, ...files);
+  }
+
+  const home = isJest ? path.dirname(path.dirname(script)) : path.dirname(script);
+  const [major, minor] = require(path.join(home, "package.json")).version.split(".").map(Number);
+  const canShuffle = isJest ? major * 100 + minor >= 2905 : major >= 2;
+  if (asked.shuffle && canShuffle && !has(/^--(seed|randomize|sequence)/)) {
+    const seed = asked.shuffle % 2 ** 31;
+    flags.push(...(isJest ? ["--randomize", `--seed=${seed}`] : ["--sequence.shuffle.tests", `--sequence.seed=${seed}`]));
+    fs.writeFileSync(path.join(folder, "shuffled"), "");
+  }
+
+  const provider = ["v8", "istanbul"].find((name) => fs.existsSync(path.join(home, `../@vitest/coverage-${name}`)));
+  if (asked.cover && (isJest || provider)) {
+    // Vitest empties this folder first.
+    const reports = path.join(folder, "t", "greenproof-coverage");
+    if (isJest) flags.push("--coverage", `--coverageDirectory=${reports}`, "--coverageReporters=lcovonly");
+    else flags.push("--coverage.enabled", `--coverage.provider=${provider}`, `--coverage.reportsDirectory=${reports}`, "--coverage.reporter=lcovonly", "--coverage.reportOnFailure");
+    process.on("exit", () => {
+      const report = path.join(reports, "lcov.info");
+      if (fs.existsSync(report)) fs.copyFileSync(report, path.join(folder, `${runner}.covered`));
+    });
+  }
+
+  const end = process.argv.indexOf("--");
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
+}
+
+function escape(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}

@@ -1,0 +1,121 @@
+"""Per-test results from unittest's own runner, which is also Django's."""
+
+import itertools
+import os
+import sys
+import unittest
+from collections.abc import Iterator
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from . import chance, plan
+from .events import Events
+
+_events = Events()
+_MAX_FAILURE_TEXT = 1500
+_OUTCOMES = {
+    "addError": "error",
+    "addFailure": "failed",
+    "addSkip": "skipped",
+    "addExpectedFailure": "xfailed",
+    "addUnexpectedSuccess": "failed",
+    "addSubTest": "failed",
+}
+
+
+def run(runner: Any, suite: Any, plain_run: Any) -> Any:
+    os.environ[plan.OWNER_VARIABLE] = "1"
+    make_result = runner._makeResult
+    runner._makeResult = lambda: _Recorder(make_result()).result
+    chance.seed(plan.current["seed"])
+    _events.emit("session", "unittest")
+    try:
+        result = plain_run(runner, _arranged(suite))
+    finally:
+        os.environ.pop(plan.OWNER_VARIABLE, None)
+    _events.emit("end", 0 if result.wasSuccessful() else 1, bool(result.shouldStop))
+    return result
+
+
+class _Recorder:
+    def __init__(self, result: Any) -> None:
+        self.result = result
+        self._running: Any = None
+        self._verdict = ("passed", "")
+        for name in ("startTest", "stopTest", *_OUTCOMES):
+            setattr(result, name, partial(self._hear, name, getattr(result, name)))
+
+    def _hear(self, name: str, original: Any, test: Any, *details: Any) -> None:
+        original(test, *details)
+        if name == "startTest":
+            self._running, self._verdict = test, ("passed", "")
+            _events.emit("start", _id(test))
+        elif name == "stopTest":
+            self._running = None
+            _events.emit("test", _id(test), *self._verdict)
+        elif name != "addSubTest" or details[-1]:
+            error = (
+                details[-1]
+                if details and name in ("addError", "addFailure", "addSubTest")
+                else None
+            )
+            verdict = (_OUTCOMES[name], _why(error) if error else "")
+            if self._running is None:
+                # A class's or a module's own set-up.
+                _events.emit("test", _id(test), *verdict)
+            elif self._verdict[0] not in ("failed", "error") and (error or test is self._running):
+                self._verdict = verdict
+
+
+def _id(test: Any) -> str:
+    kind = type(test)
+    if kind.__name__ == "_FailedTest":
+        return f"{test._testMethodName.replace('.', '/')}.py"
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if not file or kind.__module__.startswith(("unittest", "doctest")):
+        return f"{kind.__name__}::{test.id()}"
+    return f"{os.path.relpath(file)}::{kind.__qualname__}::{test._testMethodName}"
+
+
+def _why(error: Any) -> str:
+    kind, exception, trace = error
+    place = ""
+    while trace:
+        if "__unittest" not in trace.tb_frame.f_globals:
+            place = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}: "
+        trace = trace.tb_next
+    return _events.portable(f"{place}{kind.__name__}: {exception}"[:_MAX_FAILURE_TEXT])
+
+
+def _arranged(suite: Any) -> Any:
+    order, seed = plan.current["order"], plan.current["shuffle"]
+    # Django's parallel suite has its tests elsewhere.
+    if not (order or seed) or hasattr(suite, "subsuites"):
+        return suite
+    tests = list(_flat(suite))
+    if seed:
+        plan.append(plan.path_of(plan.SHUFFLED_FILE), b"")
+        groups = itertools.groupby(tests, _django_kind)
+        tests = [test for _, group in groups for test in sorted(group, key=partial(_place, seed))]
+    wanted = set(order or ())
+    return unittest.TestSuite(
+        t for t in tests if not wanted or _id(t) in wanted or "::" not in _id(t)
+    )
+
+
+def _flat(suite: Any) -> Iterator[Any]:
+    for member in suite:
+        yield from _flat(member) if isinstance(member, unittest.TestSuite) else [member]
+
+
+def _django_kind(test: Any) -> list[type]:
+    """Django runs the tests that flush the database after those that roll it back."""
+    return [kind for kind in type(test).__mro__ if kind.__module__.startswith("django.")]
+
+
+def _place(seed: int, test: Any) -> list[bytes]:
+    """Modules and classes stay in one piece, as their set-up expects."""
+    return [
+        sha256(f"{seed} {part}".encode(errors="replace")).digest() for part in _id(test).split("::")
+    ]

@@ -1,0 +1,133 @@
+"""One page that needs nothing else: no script, and no request."""
+
+import math
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import accumulate
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from greenproof import __version__
+from greenproof.render.sheet import Sheet
+from greenproof.render.strip import groups
+from greenproof.rules.bounds import upper_bound
+from greenproof.rules.matrix import TREES, label, outcomes
+from greenproof.rules.observation import Outcome
+from greenproof.rules.report import Report
+from greenproof.rules.wording import percent, safe
+
+_COLUMNS, _ODD_ROWS, _STEADY_ROWS = 60, 100, 8
+_WIDTH, _HEIGHT, _POINTS = 640, 200, 60
+
+
+def html_page(sheet: Sheet) -> bytes:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
+    environment.filters["lines"] = lambda text: Markup("\n").join(
+        map(safe, text.expandtabs(4).splitlines())
+    )
+    folder, report = files(__package__), sheet.report
+    template = environment.from_string(folder.joinpath("page.html").read_text("utf-8"))
+    return template.render(
+        sheet=sheet,
+        style=Markup(folder.joinpath("page.css").read_text("utf-8")),
+        tone=sheet.headline[1].removeprefix("bold").strip(),
+        version=__version__,
+        grid=_grid(report) if report and report.tally else None,
+        curve=_curve(report) if report and len(report.tally) > 1 else None,
+        matrices=[(record, list(_cells(record))) for record in sheet.records if record.bundle.runs],
+        change=_change(sheet.adequacy or {}),
+    ).encode()
+
+
+def _as_text(value: object) -> object:
+    return safe(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _marks(history: Sequence[Outcome | None]) -> dict[str, Any]:
+    wrong = sum(bool(outcome and outcome.is_wrong) for outcome in history)
+    return {"marks": groups(history, _COLUMNS), "wrong": wrong, "runs": len(history)}
+
+
+def _grid(report: Report) -> dict[str, Any]:
+    """Only tests that went wrong or varied get a row of their own, however many there are."""
+    tally = report.tally
+    usual = tally.outcomes(tally.usual or next(tally.seen())[0])
+    odd = list(
+        dict.fromkeys((*tally.flaky_tests(), *(t for t, how in usual.items() if how.is_wrong)))
+    )
+    steady = sorted(usual.keys() - set(odd))
+    shown = odd[:_ODD_ROWS] + steady[:_STEADY_ROWS]
+    whole = [
+        Outcome.FAILED if tally.went_wrong(run, None) else Outcome.PASSED for run in tally.runs
+    ]
+    return {
+        "rows": [
+            ("the whole check", _marks(whole)),
+            *((t, _marks(tally.history(t))) for t in shown),
+        ],
+        "size": math.ceil(len(tally) / _COLUMNS),
+        "more_odd": odd[_ODD_ROWS:],
+        "steady": [f"{usual[test]:8} {safe(test)}" for test in steady[_STEADY_ROWS:]],
+    }
+
+
+def _curve(report: Report) -> dict[str, Any]:
+    """The bound after each run, on logarithmic axes."""
+    tally, target = report.tally, report.request.target
+    usual, total = tally.usual and tally.usual.fingerprint, len(tally)
+    flakes = list(accumulate(run.fingerprint != usual for run in tally.runs))
+    counts = sorted({round(total ** (step / _POINTS)) for step in range(_POINTS + 1)})
+    bounds = [upper_bound(flakes[count - 1], count, target.confidence) for count in counts]
+    decades = max(1, math.ceil(-math.log10(min(*bounds, target.rate)) + 0.05))
+
+    def x(count: int) -> float:
+        return round(_WIDTH * math.log(count) / math.log(total), 1)
+
+    def y(rate: float) -> float:
+        return round(_HEIGHT * -math.log10(rate) / decades, 1)
+
+    ticks = [10**power for power in range(8) if x(10**power) < _WIDTH - 45]
+    return {
+        "points": " ".join(
+            f"{x(count)},{y(bound)}" for count, bound in zip(counts, bounds, strict=True)
+        ),
+        "rates": [(y(10**-n), f"{100 / 10**n:.{max(0, n - 2)}f}%") for n in range(decades + 1)],
+        "counts": [(x(count), f"{count:,}") for count in (*ticks, total)],
+        "target": (y(target.rate), percent(target.rate)),
+        "last": (y(bounds[-1]), percent(bounds[-1])),
+        "confidence": f"{target.confidence * 100:g}%",
+    }
+
+
+def _cells(record: Any) -> Any:
+    for runner in record.runners:
+        cells = [outcomes(record.bundle.plain_runs, runner, tree) for tree in TREES]
+        histories = ([Outcome.PASSED if run else Outcome.FAILED for run in cell] for cell in cells)
+        yield (
+            runner,
+            [
+                (label(c) if c else "not run", _marks(h))
+                for c, h in zip(cells, histories, strict=True)
+            ],
+        )
+
+
+def _change(adequacy: Any) -> dict[str, list[dict[str, Any]]]:
+    uncovered = {(entry["path"], entry["line"]) for entry in adequacy.get("uncovered", ())}
+    survivors: dict[tuple[str, int], list[str]] = {}
+    for entry in adequacy.get("survivors", ()):
+        survivors.setdefault((entry["path"], entry["line"]), []).append(entry["change"])
+    by_file: dict[str, list[dict[str, Any]]] = {}
+    for row in adequacy.get("excerpt", ()):
+        place = (row["path"], row["line"])
+        notes = {"uncovered": place in uncovered, "survivors": survivors.get(place, [])}
+        by_file.setdefault(row["path"], []).append(row | notes)
+    return by_file

@@ -1,0 +1,87 @@
+import json
+import shlex
+
+import pytest
+
+SHOP = "def total(a, b):\n    return a + b\n"
+TESTS = """
+import shop, unittest
+class Shop(unittest.TestCase):
+    def test_total(self): self.assertEqual(shop.total(1, 2), 3)
+"""
+
+
+def stop(project, *flags, event=None, again=False):
+    event = event or json.dumps({"cwd": str(project.root / "sub"), "stop_hook_active": again})
+    words = map(str, (*project.program, "hook", "claude-stop", "--runs", 2, *flags))
+    result = project.shell(f"cd /; echo {shlex.quote(event)} | {shlex.join(words)}")
+    assert result.exit_code == 0, result
+    return result.json
+
+
+@pytest.fixture(autouse=True)
+def _shop(project):
+    config = "check: {command: python -m unittest, isolation: copy, jobs: 1}"
+    project.commit({"shop.py": SHOP, "test_shop.py": TESTS, "greenproof.yml": config, "sub/a": ""})
+
+
+def test_a_sound_change_may_stop_and_an_unchanged_tree_runs_nothing(project):
+    project.write_counter()
+    project.commit({"test_shop.py": f"{TESTS}import counter; counter.tick()"})
+    project.write({"shop.py": SHOP.replace("a + b", "b + a")})
+    assert stop(project) == {}
+    runs = (project.outside / "ticks").read_text()
+    assert stop(project) == {}
+    assert (project.outside / "ticks").read_text() == runs
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"shop.py": SHOP.replace("+", "-")}, "- test_shop.py::Shop::test_total\n"),
+        ({"shop.py": SHOP.replace("+", "-"), "test_shop.py": TESTS.replace("3", "-1")}, "## Undo"),
+        ({"shop.py": f"{SHOP}def new():\n    return 1\n"}, "- shop.py: 4"),
+    ],
+    ids=["red", "weakened", "untested"],
+)
+def test_it_blocks_until_the_agent_gives_up_without_a_change(project, files, words):
+    project.write(files)
+    answer = stop(project, again=True)
+    assert answer["decision"] == "block"
+    assert words in answer["reason"]
+    assert list(stop(project, again=True)) == ["systemMessage"]
+
+
+def test_a_flaky_check_is_the_persons_problem(project):
+    answer = stop(project, "--check", project.fails_every(2))
+    assert list(answer) == ["systemMessage"]
+    assert "cannot be trusted" in answer["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "event"),
+    [(["--nonsense"], None), ([], "{"), (["--setup", "sleep 99", "--time-budget", "500ms"], None)],
+)
+def test_its_own_errors_and_its_deadline_become_a_message(project, flags, event):
+    answer = stop(project, *flags, event=event)
+    assert list(answer) == ["systemMessage"]
+    assert "Nothing was checked" in answer["systemMessage"]
+    project.assert_nothing_left()
+
+
+@pytest.mark.usefixtures("preloaded")
+def test_init_merges_the_hook_into_the_settings_once(project):
+    theirs = {"hooks": [{"type": "command", "command": "say é"}]}
+    project.write(
+        {".claude/settings.json": json.dumps({"model": "m", "hooks": {"Stop": [theirs]}})}
+    )
+    for _ in range(2):
+        assert project.greenproof("init", "--claude").exit_code == 0
+    ours = {
+        "hooks": [{"type": "command", "command": "greenproof hook claude-stop", "timeout": 600}]
+    }
+    settings = project.root / ".claude/settings.json"
+    assert json.loads(settings.read_text()) == {"model": "m", "hooks": {"Stop": [theirs, ours]}}
+    settings.write_text("{ // mine")
+    assert project.greenproof("init", "--claude").exit_code == 2
+    assert settings.read_text() == "{ // mine"
