@@ -1,4 +1,4 @@
-"""The sections on revert controls, loops and verdicts."""
+"""The sections on revert controls, loops, verdicts, the hook and the page."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from measure import GREENPROOF, seconds
-from projects import PYTEST, environment, many_files, repository
+from projects import PYTEST, environment, many_files, passing_tests, repository
 
 BRIEF = ("--only", "determinism", "--no-adversarial", "--runs", 1)
 EXAMPLE = Path(__file__).parent.parent / "examples/loop"
@@ -101,3 +101,44 @@ def _race(folder, env):
             bool(acted) and heads.get(answer["verdict"]["commit_sha"], judged) < judged
         )
     return counts
+
+
+def outputs(scratch):
+    """The hook on a tree that it has judged, the median of nine; and a page of 20,000 tests."""
+    env, config = environment(PYTEST), {"greenproof.yml": "check: {command: pytest -q}"}
+    for name, more in (("20 tests", {}), ("20 tests in 5,000 files", many_files())):
+        folder = repository(scratch / name, passing_tests(20) | config | more)
+        times = [
+            seconds(f"echo {{}} | '{GREENPROOF}' hook claude-stop 2>&1", folder, env)
+            for _ in range(10)
+        ]
+        yield f"hook, {name}", f"{statistics.median(times[1:]):.2f} s, after {times[0]:.0f} s"
+
+    cases = "".join(
+        f'<testcase classname="tests.test_{n // 50}" name="t{n}"/>' for n in range(20_000)
+    )
+    folder = repository(scratch / "page", {"all.xml": f"<testsuite>{cases}</testsuite>"})
+    flags = (
+        "probe-check",
+        "--no-adversarial",
+        "--runs",
+        10,
+        "--junit",
+        "r.xml",
+        "--check",
+        "cp all.xml r.xml",
+    )
+    page = scratch / "page.html"
+    _, without, with_it = (
+        call(folder, env, *flags, *more)[0] for more in ((), (), ("--html", page))
+    )
+    yield (
+        "writing a page of 20,000 tests",
+        f"{with_it - without:.2f} s, {page.stat().st_size >> 10} KiB",
+    )
+    browser = (
+        "chromium --headless --no-sandbox --disable-gpu --host-resolver-rules='MAP * ~NOTFOUND'"
+    )
+    shots = (f"{browser} --screenshot={scratch}/s.png {url} 2>&1" for url in ("about:blank", page))
+    blank, shown = (min(seconds(shot) for _ in range(3)) for shot in shots)
+    yield "showing it in Chromium", f"{shown:.2f} s, against {blank:.2f} s for a blank page"

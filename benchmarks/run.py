@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from far import runners
-from loops import claims, iteration, revert
+from loops import claims, iteration, outputs, revert
 from measure import GREENPROOF, probe, seconds
 from projects import (
     FLAKEFINDER,
@@ -180,6 +180,7 @@ SECTIONS = {
         iteration,
         claims,
         runners,
+        outputs,
     )
 }
 

@@ -147,9 +147,7 @@ def test_gos_cache_of_passes_hides_no_flake_and_its_coverage_is_read(project):
         """
     project.commit({"a_test.go": test, "turns.sh": project.fails_every(4)})
     project.write(
-        {
-            "shop.go": "package shop\nfunc Used() int {\n\treturn 1\n}\nfunc Not() int {\n\treturn 2\n}"
-        }
+        {"shop.go": "package shop\nfunc Used() int {\nreturn 1\n}\nfunc Not() int {\nreturn 2\n}"}
     )
     result = project.count(4, "--isolation", "sandbox", check="go test ./...")
     assert result.causes == {"TestTurns": "unknown"}, result

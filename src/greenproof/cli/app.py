@@ -103,6 +103,9 @@ def run(args: list[str]) -> int:
         except BrokenPipeError:
             # The reader has gone, as `head` does. The verdict is still the exit code.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except Exception as error:
+            ending = stopped_by(error)
+            ending.print(as_json=as_json)
         return ending.exit_code
 
 

@@ -22,12 +22,12 @@ from greenproof.cli.outputs import OutputFlags
 from greenproof.cli.revert_control import ControlFlags
 from greenproof.render.gate import gate_keys, gate_sheet, print_gate
 from greenproof.render.progress import ProgressDisplay
-from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.findings import Gate
 from greenproof.rules.gate_report import GateReport
 from greenproof.rules.halts import Interrupted
 from greenproof.rules.report import Report
 from greenproof.rules.request import Request
+from greenproof.rules.target import Target
 from greenproof.settings.defaults import CONFIG_NAMES
 from greenproof.workflows import gate as workflow
 from greenproof.workflows.guards.change import GuardOptions, matcher
@@ -70,11 +70,13 @@ class GateOwnFlags:
 def gate_request(
     check: CheckFlags, own: GateOwnFlags, guards: GuardFlags, adequacy: AdequacyFlags
 ) -> tuple[Request, workflow.GateOptions]:
-    probe = ProbeFlags(runs=own.runs or MIN_RUNS, waive=own.waive, time_budget=own.time_budget)
+    probe = ProbeFlags(runs=own.runs, waive=own.waive, time_budget=own.time_budget)
     request = replace(
         adequacy.apply(build_request(check, probe)),
         gates=frozenset({Gate.ADEQUACY}),
         dimensions=frozenset(),
+        # A target in the config is the doctor's, and may be thousands of runs.
+        target=Target(runs=own.runs),
         strict=True,
         base=own.base,
     )

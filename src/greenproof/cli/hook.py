@@ -16,6 +16,7 @@ from greenproof.cli.gate import GateOwnFlags, GuardFlags, gate_request
 from greenproof.cli.inputs import read_json
 from greenproof.cli.options import CheckFlags
 from greenproof.render.progress import ProgressDisplay
+from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.halts import Interrupted
 from greenproof.rules.report import Report
 from greenproof.rules.wording import duration, safe
@@ -46,7 +47,9 @@ def claude_stop(
     try:
         event = read_json("-", "The hook's event")
         check = replace(check, workdir=check.workdir or _project(Path(str(event.get("cwd") or ""))))
-        request, options = gate_request(check, replace(own, time_budget=None), guards, adequacy)
+        request, options = gate_request(
+            check, replace(own, time_budget=None, runs=own.runs or MIN_RUNS), guards, adequacy
+        )
         with ProgressDisplay(request.target.confidence) as progress:
             sent_back = event.get("stop_hook_active") is True
             answer = answer_stop(

@@ -66,6 +66,7 @@ def take_snapshot(
     *,
     objects: Path | None = None,
     keep_blobs: bool = False,
+    list_ignored: bool = True,
 ) -> Snapshot:
     """Hash tracked, changed and untracked files into a tree, in an index and store of our own.
 
@@ -82,9 +83,10 @@ def take_snapshot(
     untracked = [path.rstrip("/") for path in untracked if not path.startswith(environments)]
     logs = set(filter(partial(_is_our_output, root), untracked))
     untracked = [path for path in untracked if path not in logs]
-    ignored = git.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
-    ignored += environments
-    ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
+    ignored = list(environments)
+    if list_ignored:
+        ignored += git.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
+        ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
 
     files, nested, gone, size = _sort_by_kind(root, tracked + untracked)
     git.feed("update-index", "--force-remove", "--stdin", paths=gone)

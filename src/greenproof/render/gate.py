@@ -79,7 +79,7 @@ def gate_headline(found: GateReport) -> tuple[str, str, str]:
         agreed = f"{plural(found.repeats, 'run')} of {what} agreed"
         if found.reds:
             agreed = f"{plural(len(found.reds), 'flake')} frozen, and all else passed"
-        return "Pass", "bold green", f"{agreed}, and no guard objects."
+        return "Pass", "bold green", f"{agreed}, and the guards found nothing."
     return "Blocked", "bold red", why
 
 
@@ -152,7 +152,8 @@ def gate_sheet(found: GateReport) -> Sheet:
         for red in found.reds
     ]
     blocking = sum(problem.is_error for problem in reds)
-    repeats = f"{found.repeats} runs; {len(reds)} red, of which {len(reds) - blocking} frozen."
+    outcome = f"had {len(reds)} red, of which {len(reds) - blocking} frozen" if reds else "agreed"
+    repeats = f"{plural(found.repeats, 'run')} {outcome}."
     return Sheet(
         command="gate",
         workdir=report.request.workdir,
@@ -162,7 +163,7 @@ def gate_sheet(found: GateReport) -> Sheet:
             Row(
                 "guards",
                 "fail" if found.breaches else "pass",
-                f"Violations: {len(found.breaches)}.",
+                f"{plural(len(found.breaches), 'violation')}.",
             ),
             Row("repeats", "fail" if blocking or found.never_green else "pass", repeats),
             gate_row(report, Gate.ADEQUACY),

@@ -118,7 +118,7 @@ def meaning(report: Report) -> str:
 def next_step(report: Report) -> str | None:
     confidence = report.request.target.confidence
     if report.errors:
-        return "Fix the faults above and run this again. Until then, do not stop a loop on it."
+        return "Fix these faults and run this again. Until then, do not stop a loop on it."
     if report.halt_reason is Reason.BOUND_NOT_REACHED:
         return "Allow more --runs or a longer --time-budget, or loosen the target."
     if report.halt_reason:

@@ -9,12 +9,13 @@ from greenproof.rules.report import Report
 def probe_sheet(report: Report, command: str) -> Sheet:
     request = report.request
     counted = report.tally and Gate.DETERMINISM in request.gates
+    telling = counted and (report.tally.flakes or not report.errors)
     return Sheet(
         command=command,
         workdir=request.workdir,
         headline=headline(report, interrupted=False),
         facts=report_facts(report),
-        notes=list(filter(None, (meaning(report) if counted else None, next_step(report)))),
+        notes=list(filter(None, (meaning(report) if telling else None, next_step(report)))),
         gates=[gate_row(report, gate) for gate in Gate if gate in request.gates],
         dimensions=[Row(name, *report.dimension(name)) for name in VARIED if request.dimensions],
         problems=finding_problems(report),

@@ -1,11 +1,12 @@
 """How many runs to make, and when to stop making them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenproof.rules.bounds import MIN_RUNS, runs_for
 
 DEFAULT_RATE = 0.01
 DEFAULT_SECONDS = 60.0
+_REPEAT_SECONDS, _MOST_REPEATS = 20, 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,3 +36,9 @@ class Target:
         if self.runs is not None or started < MIN_RUNS:
             return True
         return not flakes and not (self.is_default and out_of_time)
+
+    def for_repeats(self, seconds_a_run: float) -> "Target":
+        """For confirming a green. Ten runs alone would miss a 30% flake once in 35 times."""
+        affordable = round(_REPEAT_SECONDS / max(seconds_a_run, 0.001))
+        runs = min(max(affordable, MIN_RUNS), _MOST_REPEATS)
+        return replace(self, runs=runs) if self.is_default else self

@@ -9,7 +9,7 @@ from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.conditions import draw_seed
 from greenproof.rules.findings import Gate
 from greenproof.rules.observation import Observation
-from greenproof.rules.target import DEFAULT_SECONDS
+from greenproof.rules.target import DEFAULT_SECONDS, Target
 from greenproof.workflows.memory import Memory
 from greenproof.workflows.session import Session
 
@@ -21,9 +21,12 @@ class Count:
     def __init__(self, session: Session, memory: Memory) -> None:
         self._session, self.memory = session, memory
         self.tally = session.report.tally
-        self._target = session.request.target
         # For each far worker, its first run that was unlike the session's first.
         self.odd_runs: dict[str, Observation] = {}
+
+    @property
+    def _target(self) -> Target:
+        return self._session.request.target
 
     def add(self, observation: Observation, mode: Mode, start: int | None = None) -> None:
         run = self.tally.add(observation, plain=mode == self._session.plainest, start=start)

@@ -18,7 +18,7 @@ def act_on_snapshot(session: Session, *, passed: bool) -> Action:
     """For a verdict of our own, on the session's snapshot."""
     snapshot, status = session.snapshot, "pass" if passed else "fail"
     verdict = JudgeVerdict(snapshot.commit, datetime.now(UTC), status, tree=snapshot.tree)
-    return StalenessRule().decide(verdict, CommitMeta(None, tree=session.look().tree))
+    return StalenessRule().decide(verdict, CommitMeta(None, tree=session.tree_now()))
 
 
 def act_on(verdict: JudgeVerdict, workdir: Path, rule: StalenessRule) -> tuple[Action, CommitMeta]:

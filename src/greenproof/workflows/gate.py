@@ -75,6 +75,8 @@ def judge_change(
         raise Failure(
             Reason.WORKSPACE_INVALID, "The working tree changed meanwhile.", "Run this again."
         )
+    target = session.request.target.for_repeats(session.seconds_a_run)
+    session.request = found.report.request = replace(session.request, target=target)
     reds = RedTests(session, count, found)
     reds.repeat(base.tree)
     guard = Guard(session, _promise(session, patch, guards), guards)
@@ -88,7 +90,7 @@ def judge_change(
         if reds.best_run is not incomplete:
             found.breaches += guard.breaches(reds.best_run, flaky=reds.flaky)
     found.finished = found.repeats >= session.request.target.planned_runs
-    if session.look().tree != patch.tree:
+    if session.tree_now() != patch.tree:
         found.report.warn("The working tree has changed since the snapshot that this is about.")
 
 

@@ -34,7 +34,7 @@ def probe(report: Report, progress: Progress, interrupts: Interrupts) -> None:
     """Fill in `report`. When this raises, the report holds what was measured until then."""
     with open_session(report, progress, interrupts) as session:
         measure(session)
-        if session.has_run and session.look().tree != report.tree:
+        if session.has_run and session.tree_now() != report.tree:
             report.warn(
                 "The working tree has changed since the snapshot that this verdict is about."
             )

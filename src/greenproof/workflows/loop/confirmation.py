@@ -10,17 +10,10 @@ from greenproof.rules.request import Request
 from greenproof.workflows.probe import measure
 from greenproof.workflows.session import Session
 
-# With no target, a green is repeated for about this long, within these counts. Ten runs alone
-# would miss a 30% flake once in 35 times.
-_SECONDS, _MOST_RUNS = 20, 60
-
 
 def confirm(session: Session, asked: Request, preflight: Entry, seconds_a_run: float) -> Report:
-    target = asked.target
-    if target.is_default:
-        affordable = round(_SECONDS / max(seconds_a_run, 0.001))
-        target = replace(target, runs=min(max(affordable, MIN_RUNS), _MOST_RUNS))
-    elif target.runs:
+    target = asked.target.for_repeats(seconds_a_run)
+    if target.runs:
         target = replace(target, runs=max(target.runs, MIN_RUNS))
     request = replace(
         asked,

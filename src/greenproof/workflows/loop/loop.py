@@ -183,10 +183,8 @@ class Loop:
             if not act_on_snapshot(self._session, passed=found.success).stale:
                 return found
             self._journal.write("stale", tree=found.standing.tree, check_exit=found.run.exit_code)
-        snapshot, now = self._session.snapshot, self._session.look()
-        moving = (
-            listing(list(differences(snapshot.git, snapshot.tree, now.tree))) or "The working tree"
-        )
+        snapshot, now = self._session.snapshot, self._session.tree_now()
+        moving = listing(list(differences(snapshot.git, snapshot.tree, now))) or "The working tree"
         raise Halt(Reason.VERDICT_STALE, f"{moving} changed during each try to judge it.")
 
     def _flake(self, judge: Judge) -> Halt | None:
