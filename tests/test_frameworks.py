@@ -160,9 +160,10 @@ def test_gos_cache_of_passes_hides_no_flake_and_its_coverage_is_read(project):
 
 def test_unittest_results(project):
     tests = """
-        import unittest
+        import os, unittest
         class Shop(unittest.TestCase):
             def test_ok(self):
+                os.chdir("/")
                 unittest.TextTestRunner().run(Broken("test_never"))
             def test_sub(self):
                 for n in (1, 2):

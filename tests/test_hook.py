@@ -52,6 +52,12 @@ def test_it_blocks_until_the_agent_gives_up_without_a_change(project, files, wor
     assert list(stop(project, again=True)) == ["systemMessage"]
 
 
+@pytest.mark.parametrize("gone", ["test_shop.py", "greenproof.yml"])
+def test_taking_the_check_away_is_no_way_out(project, gone):
+    (project.root / gone).unlink()
+    assert stop(project)["decision"] == "block"
+
+
 def test_a_flaky_check_is_the_persons_problem(project):
     answer = stop(project, "--check", project.fails_every(2))
     assert list(answer) == ["systemMessage"]

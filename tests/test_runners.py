@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 from machines import Machine, call, dask_cluster, free_port, podman_image, ssh_server
@@ -10,6 +11,7 @@ from shops import JUNIT_CHECK, JUNIT_RUNNER
 from support import finish, wait_until
 
 from greenproof.far.wire import decode, encode
+from greenproof.runners.link import START, boot_line
 from greenproof.runners.names import parse_runner
 
 pytestmark = pytest.mark.usefixtures("preloaded")
@@ -133,6 +135,16 @@ def test_workers_that_disagree_steadily_are_skew_and_no_flake(project, dask):
     assert result.ending == (14, "check_not_hermetic"), result
     assert result.causes == {"": "environment_skew"}
     assert (result.probe["runs"], result.probe["flake_count"]) == (30, 0)
+
+
+def test_a_cancelled_request_that_arrives_late_is_not_run(tmp_path):
+    with subprocess.Popen(START, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        requests = [(1, "cancel"), (0, "cpus"), (2, "cpus")]
+        lines = [encode({"id": id_, "lane": "0", "steps": [[step]]}) for id_, step in requests]
+        worker.stdin.write(b"".join([boot_line(str(tmp_path)), *lines]))
+        worker.stdin.flush()
+        replies = [decode(worker.stdout.readline()) for _ in range(2)]
+    assert {reply["id"]: "results" in reply for reply in replies} == {0: False, 2: True}
 
 
 def test_a_killed_dask_worker_costs_no_run_and_adds_none(project, tmp_path, plain_environment):

@@ -109,8 +109,10 @@ def test_what_the_agent_sees_and_what_comes_back(project):
 
 
 def test_a_key_never_reaches_the_project_or_a_command_line(project):
-    project.commit({"a": ""})
+    project.commit({".gitattributes": "done -diff", ".gitignore": ".env", ".env": "private"})
     project.env["API_KEY"] = KEY
+    assert loop(project, "rm .gitignore", *CHECK).ending == (13, "credential_scope_invalid")
+    assert (project.root / ".gitignore").exists()
     flags = ("--key-env", "API_KEY", *CHECK)
     assert loop(project, "echo $API_KEY >done", *flags).ending == (13, "credential_scope_invalid")
     assert not (project.root / "done").exists()

@@ -17,7 +17,7 @@ from greenproof.cli.options import (
     on_runner,
     within_workdir,
 )
-from greenproof.cli.outputs import OutputFlags
+from greenproof.cli.outputs import OutputFlags, with_outputs
 from greenproof.rules.findings import Gate
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.request import Request
@@ -74,6 +74,7 @@ class AdequacyFlags:
         )
 
 
+@with_outputs
 def doctor(
     context: typer.Context,
     check: CheckFlags,
@@ -87,7 +88,7 @@ def doctor(
     """Say whether a loop or a merge may stop on the check, gate by gate."""
     request = replace(adequacy.apply(gates.apply(build_request(check, probe))), base=base)
     request = on_runner(request, runner)
-    return plan(request) if probe.plan else measure(request, context.obj, outputs, gates=True)
+    return plan(request) if probe.plan else measure(request, context.obj, gates=True)
 
 
 def _refuse_open_zones(flags: GateFlags) -> None:

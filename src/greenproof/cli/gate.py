@@ -18,7 +18,7 @@ from greenproof.cli.options import (
     Waive,
     build_request,
 )
-from greenproof.cli.outputs import OutputFlags
+from greenproof.cli.outputs import OutputFlags, with_outputs
 from greenproof.cli.revert_control import ControlFlags
 from greenproof.render.gate import gate_keys, gate_sheet, print_gate
 from greenproof.render.progress import ProgressDisplay
@@ -87,6 +87,7 @@ def gate_request(
     return request, workflow.GateOptions(guards=guarded, control=None, needs_config=needs_config)
 
 
+@with_outputs
 def gate(
     context: typer.Context,
     check: CheckFlags,
@@ -112,5 +113,4 @@ def gate(
         )
     except (Exception, Interrupted) as error:
         ending = stopped_by(error)
-    ending = replace(ending, keys=gate_keys(found), warnings=found.report.warnings)
-    return outputs.deliver(ending, "gate", request.workdir)
+    return replace(ending, keys=gate_keys(found), warnings=found.report.warnings)

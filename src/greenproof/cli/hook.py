@@ -17,11 +17,11 @@ from greenproof.cli.inputs import read_json
 from greenproof.cli.options import CheckFlags
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.bounds import MIN_RUNS
-from greenproof.rules.halts import Interrupted
+from greenproof.rules.halts import Interrupted, UsageError
 from greenproof.rules.report import Report
 from greenproof.rules.wording import duration, safe
 from greenproof.settings.defaults import CONFIG_NAMES
-from greenproof.workflows.hook import Answer, answer_stop
+from greenproof.workflows.hook import Answer, answer_stop, lost_config
 
 # Claude Code lets the agent stop in silence when a hook takes 600 s.
 DEADLINE = 540.0
@@ -46,15 +46,18 @@ def claude_stop(
     alarm.start()
     try:
         event = read_json("-", "The hook's event")
-        check = replace(check, workdir=check.workdir or _project(Path(str(event.get("cwd") or ""))))
-        request, options = gate_request(
-            check, replace(own, time_budget=None, runs=own.runs or MIN_RUNS), guards, adequacy
-        )
+        sent_back = event.get("stop_hook_active") is True
+        workdir = check.workdir or _project(Path(str(event.get("cwd") or "")))
+        own = replace(own, time_budget=None, runs=own.runs or MIN_RUNS)
+        try:
+            request, options = gate_request(replace(check, workdir=workdir), own, guards, adequacy)
+        except UsageError:
+            if not sent_back and workdir.is_dir() and (answer := lost_config(workdir)):
+                return reply(answer)
+            raise
         with ProgressDisplay(request.target.confidence) as progress:
-            sent_back = event.get("stop_hook_active") is True
-            answer = answer_stop(
-                Report(request=request), options, progress, context.obj, sent_back=sent_back
-            )
+            report = Report(request=request)
+            answer = answer_stop(report, options, progress, context.obj, sent_back=sent_back)
     except Interrupted:
         answer = Answer(
             message=f"Nothing was checked: it was stopped, or took over {duration(seconds)}."
@@ -78,9 +81,12 @@ def reply(answer: Answer) -> Ending:
 
 
 def _project(start: Path) -> Path:
-    """The agent may have gone into a subfolder."""
+    """The agent may have gone into a subfolder, or into a repository of its own."""
     start = start.resolve()
     for folder in (start, *start.parents):
-        if any((folder / name).exists() for name in (*CONFIG_NAMES, ".git")):
+        if any((folder / name).exists() for name in CONFIG_NAMES):
             return folder
-    return start
+        if (folder / ".git").exists():
+            start = folder
+            break
+    return Path(os.environ.get("CLAUDE_PROJECT_DIR") or start)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from greenproof.cli.ending import Ending, stopped_by
-from greenproof.cli.outputs import OutputFlags
 from greenproof.engine.interrupts import Interrupts
 from greenproof.render.probe_json import doctor_keys, probe_keys
 from greenproof.render.probe_sheet import probe_sheet
@@ -17,9 +16,7 @@ from greenproof.rules.wording import percent, plural
 from greenproof.workflows.probe import probe
 
 
-def measure(
-    request: Request, interrupts: Interrupts, outputs: OutputFlags, *, gates: bool
-) -> Ending:
+def measure(request: Request, interrupts: Interrupts, *, gates: bool) -> Ending:
     report = Report(request=request)
     stop = None
     try:
@@ -30,14 +27,13 @@ def measure(
     ending = stop or Ending(reason=report.halt_reason)
     interrupted = ending.reason is Reason.INTERRUPTED
     command = "doctor" if gates else "probe-check"
-    ending = replace(
+    return replace(
         ending,
         keys=probe_keys(report, complete=not stop) | (doctor_keys(report) if gates else {}),
         warnings=report.warnings,
         show=lambda: print_report(report, gates=gates, interrupted=interrupted),
         sheet=lambda: probe_sheet(report, command),
     )
-    return outputs.deliver(ending, command, request.workdir)
 
 
 def plan(request: Request) -> Ending:

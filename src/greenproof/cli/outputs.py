@@ -2,15 +2,17 @@
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from greenproof.cli.ending import Ending, stopped_by
 from greenproof.cli.flags import one_of, option
 from greenproof.git.snapshot import find_root
 from greenproof.render.sheet import Problem, Sheet
-from greenproof.rules.halts import Reason
+from greenproof.rules.halts import Failure, Reason
 
 
 def _file_to_write(value: str) -> Path:
@@ -35,8 +37,10 @@ class OutputFlags:
         option("--format", "text, or github for annotations.", "KIND", one_of(("text", "github"))),
     ] = None
 
-    def deliver(self, ending: Ending, command: str, workdir: Path) -> Ending:
-        if not (self.html or self.junit_out or self.format == "github"):
+    def deliver(self, ending: Ending, command: str) -> Ending:
+        asked = self.html or self.junit_out or self.format == "github"
+        # --plan has no result.
+        if not (asked and (ending.sheet or ending.reason)):
             return ending
         # These take a while to import, and most calls use none.
         from greenproof.render import github, html, junit
@@ -47,7 +51,7 @@ class OutputFlags:
             failure = ending.failure
             sheet = Sheet(
                 command=command,
-                workdir=workdir,
+                workdir=Path.cwd(),
                 headline=("No verdict", "bold yellow", str(failure or "It was interrupted.")),
             )
             if failure and failure.output:
@@ -62,13 +66,30 @@ class OutputFlags:
                 _write(self.junit_out, junit.junit_xml(sheet))
             if self.format == "github":
                 # GitHub reads both streams, and stdout may be for --json.
-                print(*github.annotations(sheet, find_root(workdir)), sep="\n", file=sys.stderr)
+                print(
+                    *github.annotations(sheet, find_root(sheet.workdir)), sep="\n", file=sys.stderr
+                )
                 if name := os.environ.get("GITHUB_STEP_SUMMARY"):
                     with open(name, "ab") as file:
                         file.write(github.summary(sheet, github.MAX_SUMMARY_BYTES - file.tell()))
         except OSError as error:
             return replace(stopped_by(error), keys=ending.keys, warnings=ending.warnings)
         return ending
+
+
+def with_outputs(command: Callable[..., Ending]) -> Callable[..., Ending]:
+    """For a command that takes `outputs`. An error is delivered too, so no old report survives."""
+
+    @wraps(command)
+    def delivering(**flags: Any) -> Ending:
+        try:
+            ending = command(**flags)
+        except Failure as failure:
+            ending = stopped_by(failure)
+        outputs: OutputFlags = flags["outputs"]
+        return outputs.deliver(ending, command.__name__.replace("_", "-"))
+
+    return delivering
 
 
 def _write(path: Path, data: bytes) -> None:

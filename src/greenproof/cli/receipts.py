@@ -9,7 +9,7 @@ import typer
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import argument, option, whole_number
 from greenproof.cli.options import Json, Workdir, find_workdir
-from greenproof.cli.outputs import OutputFlags
+from greenproof.cli.outputs import OutputFlags, with_outputs
 from greenproof.render.console import Page, print_warnings
 from greenproof.render.loop import caveats, loop_keys, loop_sheet, print_halt
 from greenproof.render.progress import ProgressDisplay
@@ -32,6 +32,7 @@ def open_receipt(workdir: Path, named: str | None) -> Receipt:
     return read_receipt(path)
 
 
+@with_outputs
 def report(
     outputs: OutputFlags,
     run: Named = None,
@@ -42,13 +43,12 @@ def report(
     """Show a loop's iterations, and how it ended."""
     folder = find_workdir(workdir)
     receipt = open_receipt(folder, run or run_id)
-    ending = Ending(
+    return Ending(
         keys=_halt_keys(receipt) | {"iterations": receipt.all("iteration")},
         warnings=caveats(receipt),
         show=lambda: print_halt(receipt, timeline=True),
         sheet=lambda: loop_sheet(receipt, folder),
     )
-    return outputs.deliver(ending, "run", folder)
 
 
 def explain_halt(

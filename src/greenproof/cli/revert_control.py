@@ -20,7 +20,7 @@ from greenproof.cli.options import (
     find_workdir,
     within_workdir,
 )
-from greenproof.cli.outputs import OutputFlags
+from greenproof.cli.outputs import OutputFlags, with_outputs
 from greenproof.render.matrix import print_record, record_keys, record_sheet
 from greenproof.render.progress import ProgressDisplay
 from greenproof.rules.bundle import REASONS
@@ -74,6 +74,7 @@ class ControlFlags:
         )
 
 
+@with_outputs
 def revert_control(
     context: typer.Context,
     check: CheckFlags,
@@ -102,7 +103,7 @@ def revert_control(
         ending = replace(stopped_by(error), keys=keys, warnings=report.warnings)
     else:
         ending = decided(case, report.warnings)
-    return outputs.deliver(ending, "revert-control", request.workdir)
+    return ending
 
 
 def classify(

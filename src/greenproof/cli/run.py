@@ -71,12 +71,12 @@ class LoopFlags:
         option("--egress-allow", "What the zone may reach.", "HOST:PORT", parse_address),
     ] = None
 
-    def zone(self) -> Zone | None:
+    def zone(self, stored: list[str]) -> Zone | None:
         if not self.isolate and (self.key_env or self.egress_allow):
             raise UsageError(
                 "--key-env and --egress-allow confine nothing alone.", "Add --isolate."
             )
-        keys = take_keys(self.key_env or [], self.exec or "")
+        keys = take_keys(self.key_env or [], stored)
         return Zone(egress=tuple(self.egress_allow or ()), keys=keys) if self.isolate else None
 
 
@@ -125,6 +125,9 @@ def run(
     if loop.tasks:
         tasks = load_tasks(loop.tasks)
         goals = [Goal(command=t.check or "", id=t.id, prompt=t.prompt or "") for t in tasks]
+    flags = _given(check, loop, guards, probe, gates, adequacy)
+    stored_texts = [request.check.setup or "", *(goal.command for goal in goals)]
+    stored_texts += map(str, flags.values())
     options = LoopOptions(
         agent=loop.exec,
         goals=tuple(goals),
@@ -137,8 +140,8 @@ def run(
         agent_timeout=loop.agent_timeout or 30 * 60,
         patience=loop.no_progress_k or 3,
         failures_command=loop.failures_cmd,
-        zone=loop.zone(),
-        flags=_given(check, loop, guards, probe, gates, adequacy),
+        zone=loop.zone(stored_texts),
+        flags=flags,
     )
     return _ending(LoopRun(receipt, Report(request=request)), options, loop, context)
 

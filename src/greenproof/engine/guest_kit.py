@@ -5,7 +5,9 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Mapping
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,6 +44,8 @@ class GuestKit:
         env = {**env, "PYTHONPATH": _prepend(self._library, env.get("PYTHONPATH"))}
         preload = f'--require "{self._library}/greenproof_guest/node.cjs"'
         env["NODE_OPTIONS"] = f"{preload} {env.get('NODE_OPTIONS', '')}"
+        # For a `go` that our shim does not reach, which would repeat a cached pass.
+        env["GOFLAGS"] = f"-count=1 {env.get('GOFLAGS') or _stored_go_flags()}".strip()
         if not direct_words(command):
             env["PATH"] = _prepend(self._shims, env.get("PATH", os.defpath))
         if shlex.quote(str(self._library)) == str(self._library):
@@ -70,6 +74,17 @@ def _lend_packages(folder: Path) -> None:
                 Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
             )
             (folder / path.name).symlink_to(path)
+
+
+@cache
+def _stored_go_flags() -> str:
+    """What `go env -w` has set, which the variable would hide."""
+    usual = Path.home() / ("Library/Application Support" if sys.platform == "darwin" else ".config")
+    path = Path(
+        os.environ.get("GOENV") or Path(os.environ.get("XDG_CONFIG_HOME") or usual, "go/env")
+    )
+    found = path.is_file() and re.search(r"^GOFLAGS=(.*)", path.read_text(errors="replace"), re.M)
+    return found[1] if found else ""
 
 
 def _prepend(folder: Path, search_path: str | None) -> str:

@@ -41,7 +41,7 @@ class Engine:
             env.pop(inherited, None)
         self._context = Context(
             check=check,
-            env=dict.fromkeys(("PATH", "PYTHONPATH", "NODE_OPTIONS"), OWN_VALUE)
+            env=dict.fromkeys(("PATH", "PYTHONPATH", "NODE_OPTIONS", "GOFLAGS"), OWN_VALUE)
             if runner.is_far
             else env,
             is_far=runner.is_far,

@@ -11,6 +11,7 @@ import time
 from greenproof.workspaces.base import Launch
 
 _HEAD, _TAIL = 4 << 20, 256 << 10
+MOST_OUTPUT = _HEAD + _TAIL
 _GRACE = 2.0
 
 

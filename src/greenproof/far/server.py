@@ -16,13 +16,18 @@ def serve(folder: str, *, keep: bool) -> None:
     """With `keep` the folder outlives us, as a container's must."""
     worker, writing = Worker(Path(folder).resolve()), threading.Lock()
 
+    lanes: dict[str, threading.Lock] = {}
+    # For each lane, the id of its last cancellation. A request may still be on its way to us then.
+    cancelled: dict[str, int] = {}
+
     def answer(request: Message) -> None:
         reply: Message = {"id": request["id"]}
+        lane, steps = request["lane"], request["steps"]
         try:
-            steps = request["steps"]
-            reply["results"] = [
-                getattr(worker, name)(request["lane"], *args) for name, *args in steps
-            ]
+            with lanes.setdefault(lane, threading.Lock()):
+                if request["id"] < cancelled.get(lane, 0):
+                    raise InterruptedError
+                reply["results"] = [getattr(worker, name)(lane, *args) for name, *args in steps]
         except Exception as error:
             reply["error"] = repr(error)
         # A run that we ended ourselves says nothing about the check.
@@ -35,7 +40,11 @@ def serve(folder: str, *, keep: bool) -> None:
         signal.signal(number, lambda *_: sys.exit(1))
     try:
         for line in sys.stdin.buffer:
-            if request := decode(line):
+            request = decode(line)
+            if request and request["steps"] == [["cancel"]]:
+                cancelled[request["lane"]] = request["id"]
+                worker.processes.end(request["lane"])
+            elif request:
                 threading.Thread(target=answer, args=(request,), daemon=True).start()
     finally:
         worker.processes.close()

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from greenproof.far.processes import Processes
+from greenproof.far.processes import MOST_OUTPUT, Processes
 from greenproof.far.wire import OWN_VALUE, Message
 from greenproof.guest import plan
 from greenproof.guest.reports import find_reports
@@ -75,9 +75,6 @@ class Worker:
     def workspace(self, lane: str, method: str, *args: Any) -> Any:
         return getattr(self._workspace(lane), method)(*args)
 
-    def cancel(self, lane: str) -> None:
-        self.processes.end(lane)
-
     def run(
         self,
         lane: str,
@@ -109,6 +106,7 @@ class Worker:
         return {
             "exit_code": exit_code,
             "seconds": seconds,
+            "cut": max(len(out), len(err)) >= MOST_OUTPUT,
             "root": str(workspace.files),
             "stdout": self._there(out),
             "stderr": self._there(err),

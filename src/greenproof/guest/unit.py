@@ -12,6 +12,8 @@ from typing import Any
 from . import chance, plan
 from .events import Events
 
+# Tests may change the directory, and remove it.
+_START = os.getcwd()
 _events = Events()
 _MAX_FAILURE_TEXT = 1500
 _OUTCOMES = {
@@ -75,7 +77,7 @@ def _id(test: Any) -> str:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     if not file or kind.__module__.startswith(("unittest", "doctest")):
         return f"{kind.__name__}::{test.id()}"
-    return f"{os.path.relpath(file)}::{kind.__qualname__}::{test._testMethodName}"
+    return f"{os.path.relpath(file, _START)}::{kind.__qualname__}::{test._testMethodName}"
 
 
 def _why(error: Any) -> str:

@@ -84,6 +84,9 @@ class DaskRunner(Fleet):
 
 
 class _TaskLink:
+    # The batch before, and its own.
+    queue_length = 2 * _BATCH
+
     def __init__(self, runner: DaskRunner, address: str) -> None:
         self._runner, self._address = runner, address
         self._module = f"greenproof_relay_{secrets.token_hex(6)}"

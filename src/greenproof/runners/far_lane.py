@@ -123,6 +123,12 @@ class FarLane(Lane):
         given = {path.name: path.read_bytes() for path in files if path.exists()}
         step = ("run", launch.argv[0], launch.env, timeout, given, self._context.check.reports)
         done = workspace.ask(step, timeout)
+        if done["cut"] and self._context.check.compares_output:
+            raise Failure(
+                Reason.EXECUTION_FAILURE,
+                "The check prints over 4 MiB, which is too much to compare on another machine.",
+                "Make it quieter, or take its output out of `fingerprint`.",
+            )
         workspace.far_root = Path(done["root"])
         output.write(Part.STDOUT, done["stdout"])
         output.write(Part.STDERR, done["stderr"])

@@ -41,6 +41,9 @@ class Lost(Exception):
 
 
 class Link(Protocol):
+    # How many runs, its own included, a reply may have to wait for.
+    queue_length: int
+
     def send(self, lane: str, steps: Sequence[Step]) -> Future[Message]:
         """The reply, or `Lost`."""
 
@@ -61,6 +64,8 @@ def boot_line(folder: str = "") -> bytes:
 
 class PipeLink:
     """Through a program that passes its stdin and stdout on to `START`, as ssh does."""
+
+    queue_length = 1
 
     def __init__(self, argv: Sequence[str], folder: str = "") -> None:
         self._said = tempfile.TemporaryFile()  # noqa: SIM115

@@ -16,7 +16,7 @@ from greenproof.runners.link import Link, Lost, Step
 from greenproof.workspaces.template import Template
 
 _CHUNK = 4 << 20
-# Beyond a step's own time-out, for its queue and its journey.
+# Beyond a step's own time-out, for its journey.
 _PATIENCE = 120.0
 
 
@@ -26,7 +26,8 @@ class Site:
 
     def ask(self, lane: str, steps: Sequence[Step], seconds: float = FIRST_TIMEOUT) -> Any:
         """The result of the last step."""
-        reply, deadline = self.link.send(lane, steps), time.monotonic() + seconds + _PATIENCE
+        reply = self.link.send(lane, steps)
+        deadline = time.monotonic() + seconds * self.link.queue_length + _PATIENCE
         while True:
             try:
                 answer = reply.result(0.1)

@@ -1,15 +1,19 @@
 """What to answer when a coding agent wants to stop. See docs/claude-code.md."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from greenproof.engine.interrupts import Interrupts
-from greenproof.git.bases import base_of_unmerged_work
+from greenproof.git.bases import Base, base_of_unmerged_work
+from greenproof.git.command import Git
 from greenproof.rules.feedback import Feedback
 from greenproof.rules.findings import Gate
 from greenproof.rules.gate_report import GateReport
 from greenproof.rules.halts import Failure, Reason
+from greenproof.rules.obstacles import obstacle
 from greenproof.rules.report import Report, Status
 from greenproof.rules.wording import listing
+from greenproof.settings.defaults import CONFIG_NAMES
 from greenproof.workflows.freshness import act_on_snapshot
 from greenproof.workflows.gate import GateOptions, judge_change
 from greenproof.workflows.memory import Memory
@@ -67,11 +71,50 @@ def _answer(session: Session, options: GateOptions, sent_back: bool) -> Answer:
             return Answer(message=f"The agent stopped without mending this. {summary}")
         return known
     found = GateReport(report=session.report)
-    judge_change(session, memory, base, found, options)
+    try:
+        judge_change(session, memory, base, found, options)
+    except Failure as failure:
+        broke_it = failure.reason is Reason.EXECUTION_FAILURE and _runs_at(session, base)
+        if sent_back or not (found.breaches or broke_it):
+            raise
+        headline = (
+            f"The check `{request.check.command}` cannot run since your change. {failure.cause}"
+        )
+        return Answer(
+            block=Feedback(headline=headline, output=failure.output, breaches=found.breaches).text()
+        )
     answer = _from_gate(found)
     if found.finished:
         memory.note(f"hook {memory.flaked} {asked!a}", asdict(answer))
     return answer
+
+
+def _runs_at(session: Session, base: Base) -> bool:
+    if base.tree == session.snapshot.tree:
+        return False
+    engine = session.engine_for(base.tree, session.runner)
+    return not obstacle(engine.run_one(session.fresh_trial(), session.plainest))
+
+
+def lost_config(workdir: Path) -> Answer | None:
+    """For a config that cannot be used: whether it was another at HEAD."""
+    asked = (
+        "diff",
+        "--name-only",
+        "--relative",
+        "--diff-filter=DM",
+        "--no-renames",
+        "HEAD",
+        "--",
+        *CONFIG_NAMES,
+    )
+    found = Git(workdir, {"GIT_OPTIONAL_LOCKS": "0"}).attempt(*asked)
+    name = found.returncode == 0 and found.stdout.decode().strip()
+    return (
+        Answer(block=f"{name} is off limits. Restore it with `git checkout HEAD -- {name}`.")
+        if name
+        else None
+    )
 
 
 def _from_gate(found: GateReport) -> Answer:

@@ -7,7 +7,7 @@ from greenproof.rules.gate_report import GateReport, Red
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.observation import Observation
 from greenproof.rules.pilot import STEADY_FAILURES
-from greenproof.rules.tally import Tally
+from greenproof.rules.tally import Run, Tally
 from greenproof.store.records import Records, Standing
 from greenproof.workflows.affected import affected_tests, repeat
 from greenproof.workflows.counting import Count
@@ -93,7 +93,7 @@ class RedTests:
             Red(
                 test=test,
                 failure=failure,
-                history=[not tally.went_wrong(r, test) for r in tally.runs],
+                history=_history(tally, test),
             )
             for test, failure in subjects.items()
             if test not in known
@@ -139,3 +139,13 @@ class RedTests:
             red.detail = "The failure did not come again, and a red is never waved through."
         for caveat in record.caveats():
             session.report.warn(caveat)
+
+
+def _history(tally: Tally, test: str | None) -> list[bool]:
+    """A run that stopped before a test says nothing of it."""
+
+    def reached(run: Run) -> bool:
+        variant = tally.variants[run.fingerprint]
+        return not test or variant.exit_code == 0 or bool(tally.outcome(variant, test))
+
+    return [not tally.went_wrong(run, test) for run in tally.runs if reached(run)]

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from greenproof.git.command import NO_SETTINGS, Git
 from greenproof.git.snapshot import EXCLUDES, Snapshot
 from greenproof.git.stand_in import BORROWED_OBJECTS, detach
-from greenproof.git.trees import is_state
+from greenproof.git.trees import differences, is_state
 from greenproof.rules.halts import Failure, Reason
 from greenproof.workspaces.building import copy_in, find_ignored
 from greenproof.workspaces.template import holds_dependencies
@@ -37,17 +38,34 @@ class Clone:
             "* -text -filter -ident -working-tree-encoding\n"
         )
         self._tracked = list(snapshot.files)
-        self._before = self._tree_of(self._tracked)
+        self._before = self._after = self._tree_of(self._tracked)
 
     def patch(self) -> bytes:
         new = self._git.paths("ls-files", "--others", *EXCLUDES)
         # A path that ends in a slash is a repository that the agent made.
         paths = [p for p in (*self._tracked, *new) if not (p.endswith("/") or is_state(p))]
-        return self._git.output("diff-tree", "-p", "--binary", self._before, self._tree_of(paths))
+        self._after = self._tree_of(paths)
+        return self._git.output("diff-tree", "-p", "--binary", self._before, self._after)
 
-    def apply(self, patch: Path) -> None:
+    def gained(self, secrets: Sequence[bytes]) -> bool:
+        """Whether the patch adds one of these to a file, or names a file after one."""
+        for path in differences(self._git, self._before, self._after) if secrets else ():
+            shown = (
+                self._git.attempt("cat-file", "blob", f"{t}:{path}")
+                for t in (self._before, self._after)
+            )
+            old, new = (
+                b"" if blob.returncode else os.fsencode(path) + blob.stdout for blob in shown
+            )
+            if any(new.count(secret) > old.count(secret) for secret in secrets):
+                return True
+        return False
+
+    def apply(self, patch: Path, *options: str) -> None:
         """All of it or none. Git refuses a path that leaves the tree, or goes through a link."""
-        done = self._git_for(self.root).attempt("apply", "--whitespace=nowarn", str(patch))
+        done = self._git_for(self.root).attempt(
+            "apply", "--whitespace=nowarn", *options, str(patch)
+        )
         if done.returncode:
             raise Failure(
                 Reason.WORKSPACE_INVALID,

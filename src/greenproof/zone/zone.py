@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -102,8 +102,8 @@ class Zone:
         return Launch([*argv, *python, str(proxy_end), command], clone.files, env)
 
 
-def take_keys(names: list[str], agent: str) -> dict[str, str]:
-    """Out of our own environment, so that no check gets them."""
+def take_keys(names: list[str], stored: Sequence[str]) -> dict[str, str]:
+    """Out of our own environment, so that no check gets them. `stored` goes into a receipt."""
     keys = {}
     for name in dict.fromkeys(names):
         if name not in os.environ:
@@ -112,9 +112,9 @@ def take_keys(names: list[str], agent: str) -> dict[str, str]:
                 "--key-env names a variable that is not set.", "Give its name alone, and export it."
             )
         keys[name] = os.environ[name] if name in ("PATH", "HOME") else os.environ.pop(name)
-        if len(keys[name]) >= _SHORTEST_KEY and keys[name] in agent:
+        if len(keys[name]) >= _SHORTEST_KEY and any(keys[name] in text for text in stored):
             raise UsageError(
-                f"The value of {name} is in the --exec command, where others could read it.",
-                "Put the command in single quotes, so that the zone's shell expands it.",
+                f"The value of {name} is in a command or a flag, where others could read it.",
+                "Put --exec in single quotes, so that the zone's shell expands it.",
             )
     return keys

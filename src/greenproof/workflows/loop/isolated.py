@@ -45,15 +45,27 @@ class IsolatedAgent(Agent):
 
     def _bring_back(self, clone: Clone, path: Path) -> None:
         patch = clone.patch()
-        if any(secret in patch for secret in self._zone.secrets):
+        if clone.gained(self._zone.secrets):
             raise Failure(
                 Reason.CREDENTIAL_SCOPE_INVALID,
                 "The agent wrote a key into the project, so its changes were dropped.",
                 "Tell it not to, and start a new run.",
             )
-        if patch:
-            write_atomically(path, patch)
-            clone.apply(path)
+        if not patch:
+            return
+        ignored = self._session.look().ignored
+        write_atomically(path, patch)
+        clone.apply(path)
+        # The next clone would hold such a file.
+        around = tuple(f"{entry}/" for entry in ignored)
+        files = (file for file in self._session.look().files if f"{file}/".startswith(around))
+        if exposed := [file for file in files if not os.path.lexists(clone.files / file)]:
+            clone.apply(path, "--reverse")
+            raise Failure(
+                Reason.CREDENTIAL_SCOPE_INVALID,
+                f"The agent made git stop ignoring {exposed[0]}, so its changes were dropped.",
+                f"They are kept in {path}.",
+            )
 
     def _note_refusals(self, proxy: Proxy) -> None:
         keys = [os.fsdecode(secret).lower() for secret in self._zone.secrets]
