@@ -53,6 +53,16 @@ class TestWithPytest:
         approved = gate(project, *QUICK, *violation["approve"].split(), "--", "pytest")
         assert approved.ending == (0, None), approved
 
+    def test_a_flaky_test_kills_a_mutant_by_a_row_of_reds(self, project):
+        project.write_counter()
+        test = "import counter, shop, unittest\nclass T(unittest.TestCase):\n def test_f(self):\n"
+        project.commit(
+            {"test_f.py": f"{test}  assert counter.tick() % 5 and shop.total(1, 2) == 3"}
+        )
+        project.write({"shop.py": SHOP.replace("a + b", "b + a")})
+        result = project.count(10, "--only", "adequacy", check="python -m unittest test_f")
+        assert (result.gates["adequacy"], result.json["adequacy"]["killed"]) == ("pass", 1), result
+
     def test_tests_may_move_and_be_renamed(self, project):
         project.commit({"test_shop.py": TESTS + "def test_zero(): assert shop.total(0, 0) == 0\n"})
         project.git("mv", "test_shop.py", "test_sums.py")

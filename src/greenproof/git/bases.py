@@ -8,7 +8,7 @@ from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import resolve, without_state
 from greenproof.rules.halts import Failure, Reason, UsageError
 
-_TRUNKS = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_TRUNKS = ("origin/main", "origin/master", "main", "master")
 # The branch that a pull request is to be merged into, as each CI system names it.
 _TARGET_VARIABLES = (
     "GITHUB_BASE_REF",
@@ -60,7 +60,7 @@ def gate_base(snapshot: Snapshot, asked: str | None) -> Base:
         return _merge_base(snapshot, asked)
     if branch := _branch(snapshot):
         return branch
-    trunks = [name for name in _TRUNKS[1:] if resolve(snapshot.git, name, "commit")]
+    trunks = [name for name in _TRUNKS if resolve(snapshot.git, name, "commit")]
     if trunks and _is_shallow(snapshot):
         _merge_base(snapshot, trunks[0])
     if os.environ.get("CI") and snapshot.commit:
@@ -86,8 +86,14 @@ def _uncommitted(snapshot: Snapshot) -> Base | None:
 
 
 def _branch(snapshot: Snapshot) -> Base | None:
-    for trunk in _TRUNKS if snapshot.commit else ():
-        if fork := snapshot.git.attempt("merge-base", "HEAD", trunk).stdout.decode().strip():
+    git = snapshot.git
+    default = git.attempt("symbolic-ref", "-q", "--short", "refs/remotes/origin/HEAD").stdout
+    trunks = [os.fsdecode(default).strip(), *_TRUNKS]
+    if git.attempt("remote", "get-url", "origin").stdout.startswith((b"/", b".", b"file:")):
+        # In a clone of a checkout, that is only the branch which happened to be checked out.
+        trunks.append(trunks.pop(0))
+    for trunk in filter(None, trunks) if snapshot.commit else ():
+        if fork := git.attempt("merge-base", "HEAD", trunk).stdout.decode().strip():
             name = f"the merge base with {trunk}"
             return None if fork == snapshot.commit else base_at(snapshot, fork, name)
     return None

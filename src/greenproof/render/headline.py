@@ -111,7 +111,7 @@ def meaning(report: Report) -> str:
             f"The true rate may be as high as {_bound(report)}."
         )
     if risk > 0.99:
-        return f"That is too weak to vouch for {loop}, which could still be sure to meet a flake."
+        return f"So few runs cannot rule out a flake that {loop} would be sure to meet."
     return f"At worst, {loop} meets a flake {percent(risk)} of the time."
 
 
@@ -130,7 +130,7 @@ def next_step(report: Report) -> str | None:
     if report.stable and loop_risk(report.bound, LOOP_CHECKS) > LOOP_RISK:
         runs = runs_for(rate_for_loop(LOOP_CHECKS, LOOP_RISK), confidence)
         return (
-            f"To bring that chance under {LOOP_RISK:.0%}, add "
+            f"To bring such a loop's risk under {LOOP_RISK:.0%}, add "
             f"--loop-checks {LOOP_CHECKS} --loop-risk {LOOP_RISK:.0%} ({runs:,} runs)."
         )
     return None

@@ -38,7 +38,7 @@ WORDS = {
     Decision.PATCH_FREEZE_CANDIDATE: (
         "The patch owns this flake",
         "bold yellow",
-        "Fix the patch. Until it changes, the gate accepts this flake: commit the record with it.",
+        "Fix the patch. To merge it as it is, commit the record, and the gate lets this flake by.",
     ),
 }
 _CELL_STYLES = {Cell.STABLE_PASS: "green", Cell.STABLE_FAIL: "red", Cell.MIXED: "yellow"}

@@ -41,6 +41,9 @@ class ProgressDisplay:
         self.page.line((text, "dim"))
 
     def activity(self, text: str) -> None:
+        if not self.page.fancy and time.monotonic() - self._shown >= self._interval:
+            self._shown = time.monotonic()
+            self.note(f"{text}...")
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(safe(text), total=None)
 

@@ -22,6 +22,8 @@ class Fate(StrEnum):
     TIMED_OUT = "timed_out"
     # It did not compile, import or keep its types, so any test at all would have "noticed" it.
     INVALID = "invalid"
+    # Only a flaky test was red with it.
+    UNDECIDED = "undecided"
 
 
 def fate(

@@ -76,7 +76,7 @@ class Record(Frozen):
         if self.decision is Decision.PATCH_FREEZE_CANDIDATE and (self.chance or 0) > WEAK_CHANCE:
             found.append(
                 f"The split is weak (chance {self.chance:.2g}): a flake of the harness could "
-                "have given it. Use a larger --k, or leave it out."
+                "have given it. Use a larger --k, or let a pilot choose it."
             )
         if "copy" in self.runners:
             found.append("Runner B was only a copy, with this machine's services in reach.")

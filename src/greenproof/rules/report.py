@@ -9,7 +9,7 @@ from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate, Se
 from greenproof.rules.halts import Reason
 from greenproof.rules.request import Request
 from greenproof.rules.tally import Tally
-from greenproof.rules.wording import listing
+from greenproof.rules.wording import listing, plural
 
 
 class Status(StrEnum):
@@ -188,6 +188,6 @@ class Report:
 
 def _summary(faults: list[Finding]) -> str:
     first = faults[0]
-    more = f" And {len(faults) - 1} more." if len(faults) > 1 else ""
+    more = f" And {plural(len(faults) - 1, 'more finding')}." if len(faults) > 1 else ""
     what = first.detail.partition(": in ")[0].removesuffix(".")
     return f"{first.test}: {what}.{more}" if first.test else f"{what}.{more}"

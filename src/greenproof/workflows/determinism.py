@@ -5,6 +5,7 @@ from dataclasses import replace
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode
 from greenproof.rules.bounds import MIN_RUNS
+from greenproof.rules.findings import Gate
 from greenproof.rules.report import Doubt
 from greenproof.rules.wording import duration, plural
 from greenproof.workflows.attribution import suspect_mode
@@ -22,10 +23,12 @@ def announce(session: Session, count: Count) -> None:
     jobs, planned = session.mode.jobs, session.request.target.planned_runs
     reused = f", {len(count.tally):,} of them made before," if session.report.reused_runs else ""
     estimate = duration(count.seconds_left(session.seconds_a_run / jobs))
+    asks_more = session.request.dimensions or Gate.ADEQUACY in session.request.gates
+    more = " Perturbing and mutants come on top of that." if asks_more else ""
     session.progress.note(
         f"A run takes {duration(session.seconds_a_run)}. Up to {plural(planned, 'run')}{reused} "
         f"will take about {estimate}, {jobs} at a time"
-        f"{'; less with forks' if session.request.warm else ''}."
+        f"{'; less with forks' if session.request.warm else ''}.{more}"
     )
 
 

@@ -71,7 +71,7 @@ def check_hermeticity(session: Session) -> None:
             f"Partial: {untraced}, so only what Python reports of itself was observed."
         )
     elif run.fingerprint not in report.tally.variants:
-        report.unmeasured[Gate.HERMETICITY] = "Partial: the check ended otherwise when observed."
+        report.unmeasured[Gate.HERMETICITY] = "Partial: the observed run had a result of its own."
     elif not home_checked:
         report.unmeasured[Gate.HERMETICITY] = "Partial: the home folder could not be hidden."
     else:

@@ -118,7 +118,10 @@ def _unexplained(report: Report) -> list[Finding]:
                 repeats=repeats_for(hits / len(tally)),
                 seeds=False,
             )
-            findings.append(replace(finding, reproduce=command or None))
+            hint = (
+                "" if request.dimensions else " Without --no-adversarial, the cause is looked for."
+            )
+            findings.append(replace(finding, reproduce=command or None, cure=finding.cure + hint))
     return findings
 
 

@@ -137,6 +137,10 @@ class RedTests:
             red.blocks_as = REASONS[record.decision] or unfrozen
         if not REASONS[record.decision] and not record.freeze:
             red.detail = "The failure did not come again, and a red is never waved through."
+        if record.freeze:
+            session.report.warn(
+                f"This change makes {red.test or 'the check'} flaky, and was frozen for that."
+            )
         for caveat in record.caveats():
             session.report.warn(caveat)
 

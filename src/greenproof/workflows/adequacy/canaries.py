@@ -11,7 +11,7 @@ from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.bounds import fisher_p
 from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.kills import Fate, fate
-from greenproof.rules.observation import Observation
+from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.symptoms import goes_wrong
 from greenproof.sources.languages import PYTHON
 from greenproof.sources.mutants import Mutant, mutants
@@ -23,7 +23,7 @@ from greenproof.workflows.warming import Warming
 MUTANTS_A_SCOPE = 12
 # Of a scope without a kill, so many survivors face the whole check before it is called a fault.
 _APPEALS = 4
-_LONGEST_ROW = 40
+_LONGEST_ROW = 60
 _CHECKS_SOMETHING = re.compile(r"assert|\b(raises|warns|fail|expect)\b|\b_?(check|verify)_\w+\(")
 
 Selection = tuple[str, ...] | None
@@ -94,23 +94,21 @@ class Aviary:
 
         killed = {canary.scope for canary in canaries if canary.fate is Fate.KILLED}
         for canary in canaries:
-            if canary.scope not in killed and self._steadies_a_flake(canary):
-                canary.fate = Fate.KILLED
-                killed.add(canary.scope)
+            if canary.fate is Fate.SURVIVED and canary.flaky_reds:
+                canary.fate = Fate.UNDECIDED if canary.scope in killed else self._by_a_flake(canary)
+                killed |= {canary.scope} if canary.fate is Fate.KILLED else set()
 
-    def _steadies_a_flake(self, canary: Canary) -> bool:
+    def _by_a_flake(self, canary: Canary) -> Fate:
         """One red of a flaky test proves nothing, but a long enough row of them does."""
-        if canary.fate is not Fate.SURVIVED or not canary.flaky_reds:
-            return False
         test, lab = canary.flaky_reds[0], self._lab
         usual = (lab.usual_hits(test), len(lab.tally))
         rows = (n for n in range(5, _LONGEST_ROW) if fisher_p(n, n, *usual) <= 0.01)
+        if not (row := next(rows, 0)):
+            return Fate.UNDECIDED
         trial = replace(self._trial(self._selection(canary)), edits=canary.edits)
-        trials = [
-            replace(trial, conditions=lab.redrawn(trial.conditions)) for _ in range(next(rows, 0))
-        ]
-        runs = (self._session.engine.run_one(trial, self._session.mode) for trial in trials)
-        return bool(trials) and all(goes_wrong(run, test) for run in runs)
+        trials = (replace(trial, conditions=lab.redrawn(trial.conditions)) for _ in range(row))
+        runs = self._session.engine.run(trials, self._session.mode)
+        return Fate.KILLED if all(goes_wrong(run, test) for _, run in runs) else Fate.SURVIVED
 
     def _try_in_forks(self, canaries: list[Canary], warming: Warming) -> None:
         while fork := warming.fork():
@@ -140,7 +138,7 @@ class Aviary:
             assert canary.change.new.language
             canary.flaky_reds = tuple(test for test in self._flaky if goes_wrong(run, test))
             for test in self._flaky & run.tests.keys():
-                del run.results.tests[test]
+                run.results.tests[test] = Outcome.PASSED
             rejected = canary.change.new.language.rejected
             canary.fate = fate(run, control, rejected=rejected, asserts=self._asserts)
             if not control.tests and not control.green:

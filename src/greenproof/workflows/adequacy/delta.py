@@ -10,6 +10,7 @@ from greenproof.workflows.session import Session
 
 _NOT_CODE = b'\n)]} "this file was spoilt on purpose\n'
 _SLOWDOWN = 10
+_MORE_RUNS_IF_FLAKY = 10
 
 
 def measure_coverage(session: Session, changes: list[Change], gaps: list[str]) -> None:
@@ -35,6 +36,17 @@ def measure_coverage(session: Session, changes: list[Change], gaps: list[str]) -
             if change.statements:
                 how = "Python did not report it (install coverage in the check's environment)"
             gaps.append(f"the coverage of {change.path} is unknown: {how}")
+    # A flaky check may take another path each time.
+    for _ in range(_MORE_RUNS_IF_FLAKY if session.report.tally.flakes else 0):
+        if not (open_changes := [change for change in changes if change.uncovered]):
+            break
+        more = session.engine.run_one(
+            replace(trial, conditions=session.draw()), session.mode
+        ).coverage
+        for change in open_changes:
+            before = change.uncovered
+            if more and _apply(change, more):
+                change.uncovered &= before
 
 
 def _apply(change: Change, coverage: Coverage) -> bool:

@@ -108,12 +108,16 @@ class Adequacy:
         report.details["adequacy"] = self._keys(fates)
 
         lines = sum(len(change.lines) for change in self._changes)
+        kills = (
+            f"kills {killed} of {plural(judged, 'mutant')}"
+            if judged
+            else "there is nothing to mutate"
+        )
         if self._gaps:
             report.unmeasured[Gate.ADEQUACY] = f"Partial: {listing(self._gaps)}."
         elif lines:
             report.measured[Gate.ADEQUACY] = (
-                f"It runs the {plural(lines, 'changed line')}, "
-                f"and kills {killed} of {plural(judged, 'mutant')}."
+                f"It runs the {plural(lines, 'changed line')}, and {kills}."
             )
         elif request.mutate_command:
             report.measured[Gate.ADEQUACY] = "It notices the mutant of --mutate-cmd."
@@ -144,7 +148,9 @@ class Adequacy:
             survivors = [canary for canary in canaries if canary.fate is Fate.SURVIVED]
             if Fate.KILLED in fates or None in fates:
                 continue
-            if survivors:
+            if Fate.UNDECIDED in fates:
+                self._gaps.append(f"only a flaky test reaches the mutants of {scope} in {path}")
+            elif survivors:
                 self._fault(
                     Dimension.MUTATION,
                     tuple(dict.fromkeys(f"{path}:{c.mutant.line}" for c in survivors)),

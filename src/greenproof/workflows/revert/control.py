@@ -113,7 +113,7 @@ def measure(benches: Benches, case: Case, found: Property) -> None:
     case.add(k=k)
     case.leave_incomplete()
     estimate = duration(4 * k * benches.survey.seconds / jobs)
-    session.progress.note(f"k is {k}: {plural(4 * k, 'run')}, in up to about {estimate}.")
+    session.progress.note(f"k is {k}: {plural(4 * k, 'run')}, in about {estimate}.")
 
     _fill(benches, case, found, k, jobs)
     case.add(fixture_readings=[*case.bundle.fixture_readings, *_read_fixtures(benches, "after")])
