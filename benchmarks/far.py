@@ -26,15 +26,16 @@ def runners(scratch):
     def measure(name, url, more_env, many=510):
         alone, start = each(url, more_env, "true", 1, 10, many)
         yield f"{name}: a trial of `true`", f"{alone:.1f} ms, after {start:.1f} s"
-        if name in ("local", "dask"):
-            yield (
-                f"{name}: `true`, two at a time",
-                f"{each(url, more_env, 'true', 2, 10, 1010)[0]:.1f} ms",
-            )
-            yield (
-                f"{name}: pytest, two at a time",
-                f"{each(url, more_env, 'pytest -q', 2, 10, 110)[0]:.0f} ms",
-            )
+
+    def against_two_jobs(cluster):
+        """By turns, since the machine drifts."""
+        for check, many in (("pytest -q", 70), ("pytest -q", 70), ("true", 1010)):
+            here, there = (each(url, {}, check, 2, 10, many)[0] for url in ("local", cluster.url))
+            yield f"dask: `{check}`, two at a time", f"{there:.1f} ms, against {here:.1f} ms here"
+        before = sum(cluster.scheduler.cpu_times()[:2])
+        probe(folder, env, "true", "--runner", cluster.url, "--jobs", 1, "--runs", 500)
+        used = sum(cluster.scheduler.cpu_times()[:2]) - before
+        yield "dask: the scheduler's CPU for a task", f"{used * 2:.1f} ms"
 
     yield from measure("local", "local", {})
     for name, start in (("dask", dask_cluster), ("ssh", ssh_server), ("podman", podman_image)):
@@ -42,11 +43,4 @@ def runners(scratch):
         with start(scratch / name, venv) as machine:
             yield from measure(name, machine.url, machine.env, 30 if name == "podman" else 510)
             if name == "dask":
-                scheduler = machine.scheduler
-                before = sum(scheduler.cpu_times()[:2])
-                flags = ("--runner", machine.url, "--jobs", 1, "--runs", 500)
-                probe(folder, env, "true", *flags)
-                yield (
-                    "dask: the scheduler's CPU for a task",
-                    f"{(sum(scheduler.cpu_times()[:2]) - before) * 2:.1f} ms",
-                )
+                yield from against_two_jobs(machine)

@@ -30,7 +30,7 @@ def suite(*cases):
 
 
 def read(folder, content, exit_code=1):
-    junit, site = JUnit("report.xml"), Site(folder, folder)
+    junit, site = JUnit("report.xml"), Site(folder, folder, folder)
     (folder / "report.xml").write_bytes(content if isinstance(content, bytes) else content.encode())
     return junit.results(site, exit_code)
 

@@ -164,7 +164,13 @@ def test_pre_commit_gates_a_push(project):
     project.commit({".pre-commit-hooks.yaml": (ROOT / ".pre-commit-hooks.yaml").read_text()})
     revision = project.git("rev-parse", "HEAD")
     shutil.copytree(project.root, hooks)
-    repos = [{"repo": str(hooks), "rev": revision, "hooks": [{"id": "greenproof-gate"}]}]
+    repos = [
+        {
+            "repo": str(hooks),
+            "rev": revision,
+            "hooks": [{"id": "greenproof-gate", "args": ["--runs=1"]}],
+        }
+    ]
     config = {".pre-commit-config.yaml": json.dumps({"repos": repos})}
     project.commit(
         config | {"greenproof.yml": "check: {command: sh test.sh}", "test.sh": "test ! -e bug"}
