@@ -5,8 +5,7 @@ import shutil
 import stat
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from greenproof.git.command import Git
@@ -28,6 +27,8 @@ class Repository:
     path: str
     git_dir: Path
     common_dir: Path
+    # Changes with its HEAD or its index.
+    stamp: tuple[object, ...] = field(compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,6 @@ def take_snapshot(
     *,
     objects: Path | None = None,
     keep_blobs: bool = False,
-    list_ignored: bool = True,
 ) -> Snapshot:
     """Hash tracked, changed and untracked files into a tree, in an index and store of our own.
 
@@ -78,15 +78,10 @@ def take_snapshot(
     commit = git.head() if repository else None
 
     tracked = _tracked(git)
-    untracked = git.paths("ls-files", "--others", *EXCLUDES)
-    environments = tuple(p.removesuffix("pyvenv.cfg") for p in untracked if _is_venv_marker(p))
-    untracked = [path.rstrip("/") for path in untracked if not path.startswith(environments)]
-    logs = set(filter(partial(_is_our_output, root), untracked))
-    untracked = [path for path in untracked if path not in logs]
-    ignored = list(environments)
-    if list_ignored:
-        ignored += git.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
-        ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
+    untracked, environments = _untracked(git)
+    ignored = git.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
+    ignored += environments
+    ignored += _empty_folders(git, {path.rstrip("/") for path in (*ignored, *untracked)})
 
     files, nested, gone, size = _sort_by_kind(root, tracked + untracked)
     git.feed("update-index", "--force-remove", "--stdin", paths=gone)
@@ -100,7 +95,7 @@ def take_snapshot(
         files += [f"{path}/{name}" for name in inner.files]
         ignored += [f"{path}/{name}" for name in inner.ignored]
         repositories += [
-            Repository(str(PurePosixPath(path, found.path)), found.git_dir, found.common_dir)
+            replace(found, path=str(PurePosixPath(path, found.path)))
             for found in inner.repositories
         ]
     return Snapshot(
@@ -116,12 +111,28 @@ def take_snapshot(
     )
 
 
+def is_untouched(snapshot: Snapshot) -> bool:
+    """A quick way to be sure that the working tree is still this one. False proves nothing."""
+    git, nested = snapshot.git, [r for r in snapshot.repositories if r.path != "."]
+    return not (nested or git.attempt("diff-files", "--quiet").returncode or _untracked(git)[0])
+
+
+def _untracked(git: Git) -> tuple[list[str], tuple[str, ...]]:
+    """The files that are not in the index, and the Python environments among the folders."""
+    paths = git.paths("ls-files", "--others", *EXCLUDES)
+    environments = tuple(p.removesuffix("pyvenv.cfg") for p in paths if _is_venv_marker(p))
+    own = (path.rstrip("/") for path in paths if not path.startswith(environments))
+    return [path for path in own if not _is_our_output(git.folder, path)], environments
+
+
 def _repository(root: Path) -> Repository | None:
     if not (root / ".git").exists():
         return None
     git = Git(root)
     git_dir = git.text("rev-parse", "--absolute-git-dir")
-    return Repository(".", Path(git_dir), root / git.text("rev-parse", "--git-common-dir"))
+    watched = (Path(git_dir, name) for name in ("HEAD", "index", "logs/HEAD"))
+    stamp = tuple(path.exists() and path.stat().st_ctime_ns for path in watched)
+    return Repository(".", Path(git_dir), root / git.text("rev-parse", "--git-common-dir"), stamp)
 
 
 def _private_git(root: Path, repository: Repository | None, private: Path, objects: Path) -> Git:

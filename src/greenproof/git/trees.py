@@ -1,8 +1,9 @@
 """Trees other than the working one: comparing, combining and checking them out."""
 
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from greenproof.git.command import Git
@@ -33,7 +34,8 @@ def without_state(git: Git, tree: str) -> str:
         return own.text("write-tree", "--missing-ok")
 
 
-def differences(git: Git, old: str, new: str) -> dict[str, str]:
+@lru_cache(4)
+def differences(git: Git, old: str, new: str) -> Mapping[str, str]:
     """Each path that differs: A (added), D (deleted), M (modified), or S for a submodule."""
     fields = iter(git.paths("diff-tree", "-r", "--raw", "--ignore-submodules=none", old, new))
     return {
@@ -57,8 +59,12 @@ def check_out(git: Git, tree: str, folder: Path, paths: list[str] | None = None)
     with _index_of(git, tree) as own:
         if paths is None:
             paths = [path for path in own.paths("ls-files") if not is_state(path)]
-        own.feed("checkout-index", "--force", f"--prefix={folder}/", "--stdin", paths=paths)
+        check_out_from_index(own, folder, paths)
     return paths
+
+
+def check_out_from_index(git: Git, folder: Path, paths: list[str]) -> None:
+    git.feed("checkout-index", "--force", f"--prefix={folder}/", "--stdin", paths=paths)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 from greenproof.engine.clock import Shim
 from greenproof.engine.runner import Runner
 from greenproof.engine.scheduler import Engine, OutOfTime
-from greenproof.git.snapshot import Snapshot, add_alternate, find_root, take_snapshot
+from greenproof.git.snapshot import Snapshot, add_alternate, find_root, is_untouched, take_snapshot
 from greenproof.rules.check import Check
 from greenproof.rules.halts import Failure, Reason
 from greenproof.rules.report import Report
@@ -90,17 +90,13 @@ class Stage:
         )
 
     def tree_now(self) -> str:
-        return self.look(list_ignored=False).tree
+        return (self.snapshot if is_untouched(self.snapshot) else self.look()).tree
 
-    def look(self, *, keep_blobs: bool = False, list_ignored: bool = True) -> Snapshot:
+    def look(self, *, keep_blobs: bool = False) -> Snapshot:
         """The working tree as it is now."""
         places = (self._root, self.request.workdir, self.scratch)
         take = partial(
-            take_snapshot,
-            *places,
-            objects=self.scratch / "objects",
-            keep_blobs=keep_blobs,
-            list_ignored=list_ignored,
+            take_snapshot, *places, objects=self.scratch / "objects", keep_blobs=keep_blobs
         )
         # A file that goes while git reads the tree fails it.
         for _ in range(_SNAPSHOT_ATTEMPTS - 1):

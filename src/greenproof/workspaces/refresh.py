@@ -7,7 +7,7 @@ from pathlib import Path
 
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.stand_in import BORROWED_OBJECTS, write_stand_in
-from greenproof.git.trees import check_out, differences
+from greenproof.git.trees import check_out_from_index, differences
 from greenproof.workspaces.building import copy_in, find_ignored
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.template import Template
@@ -29,10 +29,12 @@ def refresh(
     for path in stale:
         _remove_with_parents(folder, new.root, path.rstrip("/"))
     # From git and not from the working files, which may be changing again.
-    check_out(new.git, new.tree, folder, [path for path in stale if path in files])
+    check_out_from_index(new.git, folder, [path for path in stale if path in files])
     copy_in(new.root, [path for path in moved if path in ignored], folder)
     paths = [path.rstrip("/") for path in (*changes, *moved)]
-    for repository in new.repositories:
+    for before, repository in zip(old.repositories, new.repositories, strict=True):
+        if (old.commit, before.stamp) == (new.commit, repository.stamp):
+            continue
         paths.append(os.path.normpath(f"{repository.path}/.git"))
         remove(folder / paths[-1])
         write_stand_in(repository, new.root / repository.path, folder / repository.path)
