@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 
 import pytest
@@ -56,6 +57,14 @@ def test_it_blocks_until_the_agent_gives_up_without_a_change(project, files, wor
 def test_taking_the_check_away_is_no_way_out(project, gone):
     (project.root / gone).unlink()
     assert stop(project)["decision"] == "block"
+
+
+def test_a_config_that_was_broken_before_is_reported_and_the_index_is_left_alone(project):
+    project.commit({"greenproof.yml": "check: ["})
+    os.utime(project.root / "greenproof.yml", (1, 1))
+    index = (project.root / ".git/index").read_bytes()
+    assert list(stop(project)) == ["systemMessage"]
+    assert (project.root / ".git/index").read_bytes() == index
 
 
 def test_a_flaky_check_is_the_persons_problem(project):

@@ -98,23 +98,15 @@ def _runs_at(session: Session, base: Base) -> bool:
 
 def lost_config(workdir: Path) -> Answer | None:
     """For a config that cannot be used: whether it was another at HEAD."""
-    asked = (
-        "diff",
-        "--name-only",
-        "--relative",
-        "--diff-filter=DM",
-        "--no-renames",
-        "HEAD",
-        "--",
-        *CONFIG_NAMES,
-    )
-    found = Git(workdir, {"GIT_OPTIONAL_LOCKS": "0"}).attempt(*asked)
-    name = found.returncode == 0 and found.stdout.decode().strip()
-    return (
-        Answer(block=f"{name} is off limits. Restore it with `git checkout HEAD -- {name}`.")
-        if name
-        else None
-    )
+    # `git diff` would rewrite the user's index, even without optional locks.
+    git = Git(workdir, {"GIT_OPTIONAL_LOCKS": "0"})
+    for name in CONFIG_NAMES:
+        state = git.attempt("status", "--porcelain", "--no-renames", "--", name).stdout[:2]
+        if b"A" not in state and (b"M" in state or b"D" in state):
+            return Answer(
+                block=f"{name} is off limits. Restore it with `git checkout HEAD -- {name}`."
+            )
+    return None
 
 
 def _from_gate(found: GateReport) -> Answer:
