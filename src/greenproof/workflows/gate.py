@@ -15,8 +15,7 @@ from greenproof.workflows.calibration import calibrate
 from greenproof.workflows.causes.lab import Lab
 from greenproof.workflows.counting import Count
 from greenproof.workflows.guards.change import GuardedChange, GuardOptions
-from greenproof.workflows.guards.guard import Guard, Promise, blocked_paths
-from greenproof.workflows.guards.listing import list_ids
+from greenproof.workflows.guards.guard import Guard, Promise, blocked_paths, promise_of
 from greenproof.workflows.memory import Memory
 from greenproof.workflows.probe import check_adequacy
 from greenproof.workflows.progress import Progress
@@ -120,7 +119,4 @@ def _promise(session: Session, patch: Patch, guards: GuardOptions) -> Promise:
         )
         session.progress.activity(f"Running the check at {patch.base.name}")
         run = engine.run_one(session.fresh_trial(), session.mode)
-    ids: set[str] = set()
-    if command := guards.integrity_command:
-        ids = list_ids(engine, session.mode, "--integrity-cmd", command, may_be_empty=False)
-    return Promise(command=check.command, tree=patch.base.tree, run=run, ids=frozenset(ids))
+    return promise_of(session, engine, patch.base.tree, run, guards)

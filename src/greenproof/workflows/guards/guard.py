@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Overlay, Trial
 from greenproof.git.trees import check_out
 from greenproof.rules.halts import Failure, Reason
@@ -37,6 +38,16 @@ class Promise:
     run: Observation
     # What --integrity-cmd printed there.
     ids: frozenset[str] = frozenset()
+
+
+def promise_of(
+    session: Session, engine: Engine, tree: str, run: Observation, guards: GuardOptions
+) -> Promise:
+    """`run` is one of `engine`'s, on `tree`."""
+    ids: set[str] = set()
+    if command := guards.integrity_command:
+        ids = list_ids(engine, session.mode, "--integrity-cmd", command, may_be_empty=False)
+    return Promise(command=session.request.check.command, tree=tree, run=run, ids=frozenset(ids))
 
 
 def blocked_paths(change: GuardedChange, also_changed: Collection[str] = ()) -> list[Breach]:

@@ -13,8 +13,7 @@ from greenproof.rules.receipt import Entry
 from greenproof.rules.report import Report, Status
 from greenproof.rules.request import Request
 from greenproof.workflows.guards.change import GuardedChange, GuardOptions
-from greenproof.workflows.guards.guard import Promise
-from greenproof.workflows.guards.listing import list_ids
+from greenproof.workflows.guards.guard import Promise, promise_of
 from greenproof.workflows.loop.options import Halt
 from greenproof.workflows.loop.pins import pin, pin_keys, shift_clock, watched
 from greenproof.workflows.loop.surroundings import survey
@@ -81,10 +80,7 @@ def promise_at(session: Session, tree: str, footing: Footing, guards: GuardOptio
     else:
         engine = session.engine_for(tree, LocalRunner())
         run = engine.run_one(session.fresh_trial(), session.mode)
-    ids: set[str] = set()
-    if command := guards.integrity_command:
-        ids = list_ids(engine, session.mode, "--integrity-cmd", command, may_be_empty=False)
-    return Promise(command=session.request.check.command, tree=tree, run=run, ids=frozenset(ids))
+    return promise_of(session, engine, tree, run, guards)
 
 
 def measured_keys(report: Report, *, skip: Gate | None = None) -> dict[str, Any]:
