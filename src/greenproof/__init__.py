@@ -7,7 +7,7 @@ Only the names in `__all__` are public.
 # module has loaded. That goes for `typing` too: type checkers know this constant by its name.
 TYPE_CHECKING = False
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Cell",

@@ -75,6 +75,7 @@ class Steering:
             "answers": trial.sensors.answers,
             "stops_at_failure": trial.stops_at_failure,
             "leave_out": trial.leave_out,
+            "forgiven": trial.forgiven,
             "writes_coverage": bool(self._context.check.coverage_file),
             "edited": [path for path, _ in trial.edits],
             "watch": trial.watch,

@@ -69,6 +69,8 @@ class Trial:
     stops_at_failure: bool = False
     # pytest collects these, and does not run them.
     leave_out: tuple[str, ...] = ()
+    # If these fail, the runner counts them as passed, so its exit code speaks for the rest.
+    forgiven: tuple[str, ...] = ()
     # Before the run: files to replace, and a command of the user's that plants a mutant.
     edits: tuple[tuple[str, bytes], ...] = ()
     mutate_command: str | None = None

@@ -47,6 +47,7 @@ def under_rules(asked: Request, snapshot: Snapshot, tree: str | None) -> Request
         patch_flake=policy.patch_flake,
         waived=asked.waived.union(policy.waive),
         allowed_services=(*policy.allowed_services, *asked.allowed_services),
+        disposable_services=policy.disposable_services,
         # The flags come last, so that no `!` of the policy takes one back.
         guards=replace(asked.guards, blocked=(*policy.blocked_paths, *asked.guards.blocked)),
         warnings=(*asked.warnings, *warnings),

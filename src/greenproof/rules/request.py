@@ -42,11 +42,13 @@ class PatchFlake(StrEnum):
 class ProjectPolicy:
     """The `policy:` of a config."""
 
-    adequacy: Strictness = Strictness.STRICT
-    patch_flake: PatchFlake = PatchFlake.FREEZE
+    adequacy: Strictness = Strictness.BALANCED
+    patch_flake: PatchFlake = PatchFlake.BLOCK
+    trust_records: bool = False
     blocked_paths: tuple[str, ...] = ()
     waive: tuple[str, ...] = ()
     allowed_services: tuple[str, ...] = ()
+    disposable_services: tuple[str, ...] = ()
     exempt: tuple[str, ...] = ()
 
 
@@ -123,8 +125,10 @@ class Request:
     # Each lane names a database of its own, so runs may go at once.
     services_per_lane: bool = False
     allowed_services: tuple[str, ...] = ()
+    # Services whose data may be destroyed, so that any run may reach them.
+    disposable_services: tuple[str, ...] = ()
     base: str | None = None
-    adequacy: Strictness = Strictness.STRICT
+    adequacy: Strictness = ProjectPolicy.adequacy
     # Globs, from the workdir, of files that adequacy leaves alone.
     exempt: tuple[str, ...] = ()
     mutants: bool = True
@@ -134,7 +138,7 @@ class Request:
     waived: frozenset[str] = frozenset()
     guards: GuardOptions = field(default_factory=GuardOptions)
     control: ControlOptions = field(default_factory=ControlOptions)
-    patch_flake: PatchFlake = PatchFlake.FREEZE
+    patch_flake: PatchFlake = ProjectPolicy.patch_flake
     policy: PolicySource = field(default_factory=PolicySource)
     baseline: Baseline = field(default_factory=Baseline)
     quarantine: tuple[Quarantine, ...] = ()

@@ -55,7 +55,7 @@ def _duration(text: str) -> Flag:
     return Flag(text, "DURATION", parse_duration)
 
 
-_RUNS, _SEED = whole_number(values.MAX_RUNS), whole_number(SEEDS[-1])
+_RUNS, _SEED = whole_number(values.MAX_RUNS), whole_number(SEEDS[-1], 0)
 _ITERATIONS = whole_number(MAX_ITERATIONS)
 Base = Annotated[str, Flag("Judge the change since this commit.", "REV")]
 Runs = Annotated[int, Flag("Make exactly N runs.", "N", _RUNS)]
@@ -202,9 +202,7 @@ class BacktestOptions(GateOptions, total=False):
 
 class RevertOptions(CheckOptions, MatrixOptions, total=False):
     test: Annotated[str, Flag("The test to run. Default: the first to fail.", "ID")]
-    seed: Annotated[
-        int, Flag("Use this random seed in every run.", "N", whole_number(SEEDS[-1], 0))
-    ]
+    seed: Annotated[int, Flag("Use this random seed in every run.", "N", _SEED)]
     input: Annotated[File, Flag("The first failing input, to replay.", "FILE", Path)]
     base: Base
     time_budget: TimeBudget

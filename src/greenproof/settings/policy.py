@@ -32,12 +32,14 @@ def parse_service(value: object) -> str:
 CHOICES: dict[str, Callable[[object], object]] = {
     "adequacy": lambda value: Strictness(parse_name(value, Strictness)),
     "patch_flake": lambda value: PatchFlake(parse_name(value, PatchFlake)),
+    "trust_records": lambda value: parse_name(str(value), ("true", "false")) == "true",
 }
 # Each parses one item.
 LISTS: dict[str, Callable[[object], str]] = {
     "blocked_paths": parse_glob,
     "waive": partial(parse_name, names=WAIVABLE),
     "allowed_services": parse_service,
+    "disposable_services": parse_service,
     "exempt": parse_glob,
 }
 

@@ -100,15 +100,17 @@ class PolicySection(Section):
 
     adequacy: Annotated[Strictness, _parsed("adequacy")] = ProjectPolicy.adequacy
     patch_flake: Annotated[PatchFlake, _parsed("patch_flake")] = ProjectPolicy.patch_flake
+    trust_records: bool = False
     # Null is what is left of a list whose items are commented out.
     blocked_paths: list[Annotated[str, _parsed("blocked_paths")]] | None = None
     waive: list[Annotated[str, _parsed("waive")]] | None = None
     allowed_services: list[Annotated[str, _parsed("allowed_services")]] | None = None
+    disposable_services: list[Annotated[str, _parsed("disposable_services")]] | None = None
     exempt: list[Annotated[str, _parsed("exempt")]] | None = None
 
     def as_policy(self) -> ProjectPolicy:
-        lists = {name: tuple(getattr(self, name) or ()) for name in LISTS}
-        return ProjectPolicy(adequacy=self.adequacy, patch_flake=self.patch_flake, **lists)
+        lists: dict[str, Any] = {name: tuple(getattr(self, name) or ()) for name in LISTS}
+        return ProjectPolicy(**{name: getattr(self, name) for name in CHOICES}, **lists)
 
 
 class OnlyPolicy(Section):
