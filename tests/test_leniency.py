@@ -2,8 +2,10 @@
 
 import pytest
 
+from greenproof.adequacy.leniency import does_the_same
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.sources.languages import PYTHON
+from greenproof.sources.languages import PYTHON, language_of
+from greenproof.sources.mutants import emptied
 from greenproof.sources.source import Source
 
 pytestmark = pytest.mark.usefixtures("preloaded")
@@ -72,6 +74,97 @@ def test_balanced_blocks_a_function_that_no_test_runs_and_warns_of_a_branch(proj
 def test_balanced(project, files, expected):
     result = gate(project, files, "adequacy=balanced")
     assert weighed(result) == expected, result
+
+
+SKIPPED = "import pytest\n@pytest.mark.skip\ndef test_later(): pass\n"
+UNNOTICED = SHOP.replace("return a\n", "return abs(a)\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "policy", "expected"),
+    [
+        (SHOP.replace("a + b", "sum((a, b))"), "balanced", (0, "pass", 1, 1)),
+        (SHOP.replace("a + b", "sum((a, b))"), "strict", (0, "pass", 1, 1)),
+        (
+            SHOP.replace("    return a +", "    c = 5\n    return a +"),
+            "balanced",
+            (0, "pass", 1, 2),
+        ),
+        (UNNOTICED, "balanced", (15, "fail", 0, 1)),
+        (UNNOTICED, "advisory", (0, "skipped", 0, 1)),
+        (SHOP.replace("200", "201"), "balanced", (0, "skipped", 0, 0)),
+        (f"import os\n{SHOP}", "strict", (0, "skipped", 0, 0)),
+        (SHOP.replace("(a):\n    return a", "(n):\n    return n"), "strict", (0, "skipped", 0, 1)),
+    ],
+)
+def test_only_a_kill_reads_as_a_pass(project, source, policy, expected):
+    files = {"shop.py": source, "test_later.py": SKIPPED}
+    result = gate(project, files, f"adequacy={policy}")
+    row, counts = result.json["adequacy_status"], result.json["adequacy"]
+    assert (result.exit_code, row["status"], counts["killed"], counts["mutants"]) == expected, (
+        result
+    )
+    assert row["detail"].endswith("1 test was skipped.")
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        ("a.py", "def f(a):\n b = g(a)\n return b", "def h(n: int):\n c = g(n)\n return c", True),
+        ("a.py", "def f(a):\n g(a)", "def f(a):\n log.info('hi')\n g(\n  a,\n )", True),
+        ("a.py", "def f(a):\n return min(a)", "def f(a):\n return max(a)", False),
+        ("a.py", "def f(a, b):\n return g(a, b)", "def f(a, b):\n return g(b, a)", False),
+        (
+            "a.py",
+            "def f(a):\n for b in a:\n  g(b)\n  h()",
+            "def f(a):\n for b in a:\n  g(b)\n h()",
+            False,
+        ),
+        ("a.js", "function f(a) { return g(a) }", "function f(all) { return g(all); }", True),
+        (
+            "a.go",
+            "func F(a int) int { b := g(a); return b }",
+            "func G(n int) int { c := g(n); return c }",
+            True,
+        ),
+        (
+            "a.rs",
+            "fn f(a: u8) -> u8 { let b = g(a); b }",
+            "fn f(n: u8) -> u8 { let c = g(n); c }",
+            True,
+        ),
+        ("a.rs", "fn f(a: u8) -> u8 { a.min(B) }", "fn f(a: u8) -> u8 { a.max(B) }", False),
+    ],
+)
+def test_a_new_name_or_log_call_is_no_new_logic(path, old, new, expected):
+    old, new = (Source(text.encode(), language_of(path)) for text in (old, new))
+    source = ChangedSource(path=path, new=new, old=old, lines={1})
+    assert does_the_same(source, 1, [source]) is expected
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "expected"),
+    [
+        ("a.js", "const f = (a) => g(a)", "=> ({})"),
+        ("a.ts", "function f(a: A): B { return g(a) }", "{ return ({} as never); }"),
+        (
+            "a.go",
+            "func F() (A, error) { return g() }",
+            "{ return *new(A), *new(error) }; return g()",
+        ),
+        ("a.go", "func F() (a, b int) { return g() }", "{ return  }; return g()"),
+        ("a.rs", "fn f() -> io::Result<u8> { g() }", "{ return Ok(Default::default()) }; g()"),
+        ("a.py", "def f(a):\n log.info(a)", None),
+    ],
+)
+def test_an_empty_body_in_each_language(path, code, expected):
+    source = Source(code.encode(), language_of(path))
+    mutant = emptied(source, source.outermost[0])
+    assert bool(mutant) == bool(expected)
+    assert not mutant or expected.encode() in source.edited(
+        [(mutant.start, mutant.end, mutant.after)]
+    )
 
 
 @pytest.mark.slow

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from greenproof.adequacy.canaries import (
     Canary,
+    Scope,
     in_the_same_functions,
     plan_canaries,
     without_bodies,
 )
 from greenproof.adequacy.delta import Covered, measure_coverage
 from greenproof.adequacy.keys import adequacy_keys
-from greenproof.adequacy.leniency import never_run
+from greenproof.adequacy.leniency import does_the_same, never_run
 from greenproof.adequacy.mutant_runner import MutantRunner
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.engine.trial import Trial
@@ -22,6 +23,7 @@ from greenproof.measure.context import Context
 from greenproof.measure.sharing import services
 from greenproof.rules.findings import Dimension, Finding, Gate, Severity
 from greenproof.rules.kills import Fate, fate
+from greenproof.rules.observation import Outcome
 from greenproof.rules.request import Strictness
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.wording import line_ranges, listing, plural
@@ -41,15 +43,16 @@ class Assessment:
         self._is_exempt = matcher(context.request.exempt)
         changes = map(Covered, code.files)
         self._changes = [change for change in changes if not self._is_exempt(self._shown(change))]
-        # The scopes in which a test notices a mutant of a line that did not change.
-        self._noticed: set[tuple[str, str]] = set()
+        # Mutants of the changed lines; the changed functions emptied; mutants of their old lines.
         self._canaries: list[Canary] = []
-        # Functions whose empty body a test noticed.
         self._emptied: list[Canary] = []
+        self._old: list[Canary] = []
         self._findings: list[Finding] = []
         self._out_of_time = False
         # What could not be measured. Any of them keeps the gate from passing.
         self._gaps = list(self._code.gaps)
+        # Likewise, but no fault of the tests, so that no policy blocks on them.
+        self._untried: list[str] = []
         self._warnings: list[str] = []
 
     def make(self) -> StepResult:
@@ -85,22 +88,25 @@ class Assessment:
             self._canaries = plan_canaries(
                 self._changes, lenient=self._strictness is not Strictness.STRICT
             )
-            if self._canaries:
+            self._emptied = without_bodies(self._changes)
+            if self._canaries or self._emptied:
                 self._warn_of_reach()
                 self._try_mutants()
 
     def _try_mutants(self) -> None:
         runner = MutantRunner(self._context)
-        is_balanced = self._strictness is Strictness.BALANCED
-        # These come first, since a kill among them leaves only warnings to find.
-        empty = without_bodies(self._canaries) if is_balanced else []
-        runner.try_likeliest([*empty, *self._canaries])
-        old = in_the_same_functions(runner.unkilled(self._canaries)) if is_balanced else []
-        runner.try_likeliest(old)
+        if self._strictness is Strictness.STRICT:
+            # Here a kill of an empty body does not answer for the mutants of the changed lines.
+            mutated = {canary.scope for canary in self._canaries}
+            self._emptied = [canary for canary in self._emptied if canary.scope not in mutated]
+        # The empty bodies come first, since a kill among them leaves only warnings to find.
+        canaries = [*self._emptied, *self._canaries]
+        runner.try_likeliest(canaries)
+        undecided = self._emptied if self._strictness is Strictness.STRICT else canaries
+        self._old = in_the_same_functions(runner.unkilled(undecided))
+        runner.try_likeliest(self._old)
         # Those of the old lines come last, so the costliest tests meet only the others.
-        runner.finish([*empty, *self._canaries, *old])
-        self._emptied = [canary for canary in empty if canary.fate is Fate.KILLED]
-        self._noticed = {canary.scope for canary in (*empty, *old) if canary.fate is Fate.KILLED}
+        runner.finish([*canaries, *self._old])
 
     def _warn_of_reach(self) -> None:
         """Before the first mutant, so that there is time for Ctrl-C."""
@@ -154,22 +160,21 @@ class Assessment:
 
     def _conclude(self) -> StepResult:
         request = self._context.request
-        # They would lift the score, so they are counted only where nothing else was tried.
-        tried = [c for c in self._canaries if c.fate] or self._emptied
-        fates = Counter(canary.fate for canary in tried)
-        killed, judged = fates[Fate.KILLED], fates[Fate.KILLED] + fates[Fate.SURVIVED]
+        # An old line is not the change's to answer for, so only a kill there is counted.
+        old = {canary.scope: canary for canary in self._old if canary.fate is Fate.KILLED}
+        tried = [c for c in (*self._emptied, *self._canaries, *old.values()) if c.fate]
+        killed, judged = _score(tried)
         self._find_uncovered()
-        self._find_unnoticed()
-        least = request.min_mutation_score
-        if least and judged and killed / judged < least:
-            detail = f"Its tests kill {killed} of {judged} mutants, short of {least:.0%}."
+        self._find_unnoticed({c.scope for c in tried if c.fate is Fate.KILLED})
+        # Empty bodies would lift the score, so it has them only where nothing else was tried.
+        kills, of = _score([c for c in self._canaries if c.fate] or tried)
+        if (least := request.min_mutation_score) and of and kills / of < least:
+            detail = f"Its tests kill {kills} of {of} mutants, short of {least:.0%}."
             self._fault(
                 Dimension.MUTATION, "score", (), detail, "Add assertions for the survivors."
             )
-        elif fates[Fate.SURVIVED]:
-            self._warnings.append(
-                f"{plural(fates[Fate.SURVIVED], 'mutant')} of the change survived."
-            )
+        elif judged > killed:
+            self._warnings.append(f"{plural(judged - killed, 'mutant')} of the change survived.")
         keys = adequacy_keys(self._base, self._changes, tried, self._shown)
         result = StepResult(
             findings=self._findings, warnings=self._warnings, details={"adequacy": keys}
@@ -180,28 +185,35 @@ class Assessment:
         runs = (
             f"It runs {f'{lines - missed} of ' * bool(missed)}the {plural(lines, 'changed line')}"
         )
-        if self._gaps:
-            partial = {Gate.ADEQUACY: f"Partial: {listing(self._gaps)}."}
-            if self._strictness is Strictness.STRICT:
-                return replace(result, unmeasured=partial)
-            return replace(result, declined=partial)
-        if lines and not request.mutants:
-            return replace(
-                result, declined={Gate.ADEQUACY: f"{runs}. No mutant was tried (--no-mutants)."}
-            )
-        if lines:
-            kills = f"kills {killed} of {plural(judged, 'mutant')}"
-            said = f"{runs}, and {kills if judged else 'there is nothing to mutate'}."
+        is_measured = False
+        if gaps := [*self._gaps, *self._untried]:
+            said = f"Partial: {listing(gaps)}."
+        elif lines and not request.mutants:
+            said = f"{runs}. No mutant was tried (--no-mutants)."
+        elif judged:
+            said = f"{runs}, and kills {killed} of {plural(judged, 'mutant')}."
+            is_measured = killed > 0
         elif request.mutate_command:
-            said = "It notices the mutant of --mutate-cmd."
+            said, is_measured = "It notices the mutant of --mutate-cmd.", True
+        elif lines:
+            said = f"{runs}. There is nothing to mutate, so it may not notice a mistake."
         elif self._base:
-            said = f"No line of code is new since {self._base.name}."
+            said, is_measured = f"No line of code is new since {self._base.name}.", True
         else:
             return replace(
                 result,
                 unmeasured={Gate.ADEQUACY: "There is no change to judge; --base REV names one."},
             )
-        return replace(result, measured={Gate.ADEQUACY: said})
+        row = {Gate.ADEQUACY: said + self._skipped()}
+        if self._gaps and self._strictness is Strictness.STRICT:
+            return replace(result, unmeasured=row)
+        return replace(result, measured=row) if is_measured else replace(result, declined=row)
+
+    def _skipped(self) -> str:
+        """A sentence to add, since one of them may be the test that is missed."""
+        tests = self._context.first.tests if self._context.has("calibration") else {}
+        count = sum(outcome is Outcome.SKIPPED for outcome in tests.values())
+        return f" {plural(count, 'test')} {'was' if count == 1 else 'were'} skipped." * bool(count)
 
     def _find_uncovered(self) -> None:
         for change in self._changes:
@@ -227,33 +239,44 @@ class Assessment:
                     is_minor=True,
                 )
 
-    def _find_unnoticed(self) -> None:
-        scopes: dict[tuple[str, str], list[Canary]] = {}
+    def _find_unnoticed(self, noticed: set[Scope]) -> None:
+        scopes: dict[Scope, list[Canary]] = {}
         for canary in self._canaries:
             scopes.setdefault(canary.scope, []).append(canary)
+        for canary in self._emptied:
+            if canary.scope not in noticed:
+                scopes.setdefault(canary.scope, []).append(canary)
         for (file, scope), canaries in scopes.items():
-            fates = {canary.fate for canary in canaries}
-            path = self._shown(canaries[0].covered)
+            fates, first = {canary.fate for canary in canaries}, canaries[0]
+            path, is_only_emptied = self._shown(first.covered), not first.mutant.keeps_types
             survivors = [canary for canary in canaries if canary.fate is Fate.SURVIVED]
+            gaps = self._untried if is_only_emptied else self._gaps
             if Fate.KILLED in fates or fates == {None} or (None in fates and self._out_of_time):
                 continue
             if Fate.UNDECIDED in fates:
-                self._gaps.append(f"only a flaky test reaches the mutants of {scope} in {path}")
+                gaps.append(f"only a flaky test reaches the mutants of {scope} in {path}")
             elif Fate.REFUSED in fates:
-                self._gaps.append(f"the tests of {scope} in {path} write outside their workspace")
+                gaps.append(f"the tests of {scope} in {path} write outside their workspace")
+            elif (
+                survivors
+                and is_only_emptied
+                and does_the_same(first.covered.source, first.mutant.line, self._code.touched)
+            ):
+                gaps.append(f"no test notices {scope} in {path}, whose logic is as it was")
             elif survivors:
+                what = f"{'any of ' * (len(survivors) > 1)}{plural(len(survivors), 'mutant')} of"
                 self._fault(
                     Dimension.MUTATION,
-                    f"{path} {canaries[0].mutant.owner}",
+                    f"{path} {first.mutant.owner}",
                     tuple(dict.fromkeys(f"{path}:{c.mutant.line}" for c in survivors)),
-                    f"No test notices {'any of ' * (len(survivors) > 1)}"
-                    f"{plural(len(survivors), 'mutant')} of {scope} in {path}.",
+                    f"No test notices {'an empty body for' if is_only_emptied else what} "
+                    f"{scope} in {path}.",
                     "Assert on what that code returns or does.",
-                    is_minor=(file, scope) in self._noticed,
+                    is_minor=(file, scope) in noticed,
                 )
-            elif (file, scope) not in self._noticed:
+            elif (file, scope) not in noticed:
                 why = "timed out" if Fate.TIMED_OUT in fates else "did not compile or crashed"
-                self._gaps.append(f"the mutants of {scope} in {path} {why}")
+                gaps.append(f"the mutants of {scope} in {path} {why}")
 
     def _fault(
         self,
@@ -272,7 +295,7 @@ class Assessment:
                 dimension=dimension,
                 about=about,
                 culprits=culprits,
-                detail=detail,
+                detail=detail + self._skipped(),
                 cure=cure,
                 severity=severity,
             )
@@ -281,3 +304,9 @@ class Assessment:
     def _shown(self, covered: Covered) -> str:
         snapshot = self._context.snapshot
         return os.path.relpath(snapshot.root / covered.source.path, snapshot.workdir)
+
+
+def _score(canaries: list[Canary]) -> tuple[int, int]:
+    """How many were killed, of those that were killed or survived."""
+    fates = Counter(canary.fate for canary in canaries)
+    return fates[Fate.KILLED], fates[Fate.KILLED] + fates[Fate.SURVIVED]

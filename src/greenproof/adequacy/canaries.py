@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from greenproof.adequacy.delta import Covered
+from greenproof.adequacy.leniency import changed_and_run
 from greenproof.rules.kills import Fate
 from greenproof.sources.mutants import Mutant, emptied, mutants
 
@@ -67,12 +68,13 @@ def plan_canaries(files: list[Covered], *, lenient: bool) -> list[Canary]:
     )
 
 
-def without_bodies(canaries: Iterable[Canary]) -> list[Canary]:
-    """Each one's function emptied: one run then tells whether any test notices that function."""
+def without_bodies(files: Iterable[Covered]) -> list[Canary]:
+    """Each changed function emptied: one run then tells whether any test notices it."""
     return [
-        Canary(first.covered, mutant)
-        for first in {canary.scope: canary for canary in canaries}.values()
-        if (mutant := emptied(first.covered.source.new, first.mutant))
+        Canary(covered, mutant)
+        for covered in files
+        for function in changed_and_run(covered)
+        if (mutant := emptied(covered.source.new, function))
     ]
 
 

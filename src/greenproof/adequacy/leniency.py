@@ -1,9 +1,12 @@
-"""What the `balanced` policy blocks, of the changed code that no test runs."""
+"""What the `balanced` policy blocks, of the changed code that no test runs or notices."""
 
 import re
+from collections.abc import Sequence
 
 from greenproof.adequacy.delta import Covered
-from greenproof.sources.source import Function
+from greenproof.measure.changed_code import ChangedSource
+from greenproof.sources.mutants import deeds
+from greenproof.sources.source import Function, Source
 
 # A test of these would say nothing: a placeholder, an abstract method, a text for debugging.
 _SAYS_NOTHING = re.compile(
@@ -14,17 +17,50 @@ _FOR_DEBUGGING = ("__repr__", "__str__", "String", "toString")
 
 def never_run(covered: Covered) -> list[Function]:
     """The functions with a changed body, of which no line runs."""
+    return [
+        function
+        for function in _worth_a_test(covered)
+        for body in [_body(covered, function)]
+        if body & covered.uncovered and body.isdisjoint(covered.ran)
+    ]
+
+
+def changed_and_run(covered: Covered) -> list[Function]:
+    """The changed functions that run, or may."""
+    return [
+        function
+        for function in _worth_a_test(covered)
+        for body in [_body(covered, function) or set(function.body)]
+        for changed in [covered.source.lines.intersection(function.lines)]
+        if changed
+        and (not body.isdisjoint(covered.ran) or not (covered.ran or changed & covered.uncovered))
+    ]
+
+
+def does_the_same(source: ChangedSource, line: int, change: Sequence[ChangedSource]) -> bool:
+    """Whether the function there differs only in layout, types, messages and new names."""
+    gone = {name for each in change for name in each.old.defined - each.new.defined}
+    come = {name for each in change for name in each.new.defined - each.old.defined}
+
+    def unnamed(version: Source, function: Function, names: set[str]) -> list[tuple[int, str]]:
+        return [(depth, "" if word in names else word) for depth, word in deeds(version, function)]
+
+    new = next(function for function in source.new.outermost if line in function.lines)
+    return any(
+        unnamed(source.old, old, gone) == unnamed(source.new, new, come)
+        for old in source.old.outermost
+        if old.name == new.name or gone.intersection(old.name.split("."))
+    )
+
+
+def _worth_a_test(covered: Covered) -> list[Function]:
     source = covered.source
     return [
         function
         for function in (() if source.is_generated else source.new.outermost)
-        for body in [_body(covered, function)]
-        if body & covered.uncovered
-        and body.isdisjoint(covered.ran)
-        and function.name.rpartition(".")[2] not in _FOR_DEBUGGING
-        and not all(
-            _SAYS_NOTHING.fullmatch(source.new.code[line - 1]) for line in _starts(covered, body)
-        )
+        for lines in [_starts(covered, _body(covered, function) or set(function.body))]
+        if function.name.rpartition(".")[2] not in _FOR_DEBUGGING
+        and not all(_SAYS_NOTHING.fullmatch(source.new.code[line - 1]) for line in lines)
     ]
 
 

@@ -68,13 +68,10 @@ class MutantRunner:
         tests = MutantTests(self._context, canaries)
         self._try_everywhere(self.unkilled(canaries), tests, few=False)
         chosen = [c for c in self.unkilled(canaries) if tests.of(c, few=False)]
-        self._appeal(
-            [
-                canary
-                for canary in chosen
-                if canary.fate is Fate.SURVIVED and canary.mutant.keeps_types
-            ]
-        )
+        survivors = [canary for canary in chosen if canary.fate is Fate.SURVIVED]
+        # An empty body would overwrite the other mutants of its function.
+        typed = {canary.scope for canary in survivors if canary.mutant.keeps_types}
+        self._appeal([c for c in survivors if c.mutant.keeps_types or c.scope not in typed])
         for canary in canaries:
             if canary.fate is Fate.SURVIVED and canary.flaky_reds:
                 is_needed = canary.scope not in self._killed
@@ -148,7 +145,11 @@ class MutantRunner:
             appeals += [canary] if turns[canary.scope] <= _APPEALS else []
         if appeals and not self._tries_all:
             # One run with them all shows that none is noticed.
-            apart = {(c.scope, c.mutant.line): c for c in appeals if "\n" not in c.mutant.before}
+            apart = {
+                (c.scope, c.mutant.line): c
+                for c in appeals
+                if "\n" not in c.mutant.before or not c.mutant.keeps_types
+            }
             trial = replace(
                 self._trial(None), edits=edits(apart.values()), timeout=self._limit(None)
             )

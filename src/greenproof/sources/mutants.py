@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from greenproof.sources.languages import PYTHON, Language, is_javascript
-from greenproof.sources.source import Source, is_prose_or_test, lines_of, name_of, span_of
+from greenproof.sources.languages import GO, PYTHON, Language, is_javascript
+from greenproof.sources.source import Function, Source, is_prose_or_test, lines_of, name_of, span_of
 
 # Calls whose arguments are messages or hints, which no test need pin down.
 _CHATTER = re.compile(
@@ -43,6 +43,8 @@ class Mutant:
 
     @property
     def change(self) -> str:
+        if not self.keeps_types:
+            return "the whole body -> nothing"
         return " -> ".join(" ".join(text.split())[:60] for text in (self.before, self.after))
 
 
@@ -74,19 +76,14 @@ def mutants(source: Source, changed: Collection[int]) -> list[Mutant]:
     return found
 
 
-def emptied(source: Source, inside: Mutant) -> Mutant | None:
-    """The function around a mutant, with nothing left to do. Its result is true, but no use."""
-    language = source.language
-    around = (
-        (f for f in source.find(*language.functions) if inside.line in lines_of(f))
-        if language
-        else ()
-    )
-    function = next(iter(around), None)
-    body = function and function.field("body")
-    steps = [n for n in body.named_children() if not is_prose_or_test(n)] if body else []
-    if not (function and body and steps and body.kind().endswith("block")):
+def emptied(source: Source, function: Function) -> Mutant | None:
+    """The function with nothing left to do. None, if it only logs or raises as it is."""
+    language, node = source.language, _node_of(source, function)
+    body = node.field("body")
+    if not (language and body and deeds(source, function)):
         return None
+    is_block = body.kind().endswith("block")
+    steps = [n for n in body.named_children() if not is_prose_or_test(n)] if is_block else [body]
     start, end = span_of(steps[0])[0], span_of(steps[-1])[1]
     before = source.text[start:end]
     if language is PYTHON:
@@ -94,22 +91,55 @@ def emptied(source: Source, inside: Mutant) -> Mutant | None:
         kept = [
             word for word in ("yield", "super", "__class__") if re.search(rf"\b{word}\b", before)
         ]
-        is_bare = "yield" in kept or name_of(function) == "__init__"
+        is_bare = "yield" in kept or name_of(node) == "__init__"
         after = "; ".join(["return" if is_bare else "return ...", *kept])
     elif is_javascript(language):
-        after = "return {};"
+        nothing = "({})" if language.grammar == "javascript" else "({} as never)"
+        after = f"return {nothing};" if is_block else nothing
     else:
-        return None
-    after += "\n" * before.count("\n")
-    return replace(
-        inside,
+        # The old body stays, since a compiler may refuse an import that nothing uses.
+        end, before, after = start, "", f"if true {{ return {_zero(node, language)} }}; "
+    return Mutant(
         line=lines_of(steps[0])[0],
         start=start,
         end=end,
         before=before,
-        after=after,
+        after=after + "\n" * before.count("\n"),
+        scope=_scope(body, language, ()),
+        owner=function.name or source.code[function.lines[0] - 1].strip(),
         keeps_types=False,
     )
+
+
+def deeds(source: Source, function: Function) -> list[tuple[int, str]]:
+    """The words of its body, each with its depth, without layout, types, logs and messages."""
+    language, body = source.language, _node_of(source, function).field("body")
+    found, pending = [], [(0, body)] if body else []
+    while pending and language:
+        depth, node = pending.pop()
+        if is_prose_or_test(node) or _is_exempt(node, language):
+            continue
+        pending += [(depth + 1, child) for child in reversed(node.children())]
+        if node.is_leaf() and node.text().strip() not in ("", *";,:{}", "pass", "..."):
+            found.append((depth, node.text()))
+    return found
+
+
+def _node_of(source: Source, function: Function) -> SgNode:
+    return next(node for node in source.function_nodes if lines_of(node) == function.lines)
+
+
+def _zero(function: SgNode, language: Language) -> str:
+    """The plainest result that a Go or Rust function can give."""
+    result = function.field("result" if language is GO else "return_type")
+    if not result:
+        return ""
+    if language is not GO:
+        is_result = re.match(r"(\w+::)*Result\b", result.text())
+        return "Ok(Default::default())" if is_result else "Default::default()"
+    parts = result.named_children() if result.kind() == "parameter_list" else [result]
+    is_named = any(part.kind() == "parameter_declaration" and part.field("name") for part in parts)
+    return "" if is_named else ", ".join(f"*new({part.text()})" for part in parts)
 
 
 def _is_exempt(node: SgNode, language: Language) -> bool:

@@ -12,6 +12,7 @@ from greenproof.sources.languages import LINE_END, Language
 MAX_BYTES = 2 << 20
 _COMMENTS = ("comment", "line_comment", "block_comment")
 _NAMED_BY = {"variable_declarator": "name", "assignment_expression": "left"}
+_DEFINES = re.compile(r"parameter|definition|declarat|_item|_spec$|^assignment$|^for_")
 _ONLY_PUNCTUATION = re.compile(r"[\s(){}\[\],;]*")
 
 
@@ -70,11 +71,11 @@ class Source:
         return self._root.find_all(any=[{"kind": kind} for kind in kinds]) if kinds else []
 
     @cached_property
-    def _functions(self) -> list[SgNode]:
+    def function_nodes(self) -> list[SgNode]:
         return self.find(*self.language.functions) if self.language else []
 
     def function_lines(self) -> set[int]:
-        return {line for node in self._functions for line in lines_of(node)}
+        return {line for node in self.function_nodes for line in lines_of(node)}
 
     def function_at(self, line: int) -> str:
         """The name of the outermost function there, after those of its classes. Else empty."""
@@ -85,7 +86,7 @@ class Source:
         """The functions that are in no other."""
         found: list[Function] = []
         kinds = self.language.functions if self.language else ()
-        for node in self._functions:
+        for node in self.function_nodes:
             around = node.ancestors()
             if any(outer.kind() in kinds for outer in around):
                 continue
@@ -95,13 +96,27 @@ class Source:
             found.append(Function(name, lines_of(node), lines_of(node.field("body") or node), code))
         return found
 
+    @cached_property
+    def defined(self) -> set[str]:
+        """The names of its functions, classes, parameters and variables."""
+        return {
+            leaf.text()
+            for node in self.walk(lambda node: "import" not in node.kind())
+            if _DEFINES.search(node.kind())
+            for target in [node.field("name") or node.field("left") or node.field("pattern")]
+            for part in (node.children() if "parameter" in node.kind() else [target])
+            if part
+            for leaf in (part, *part.children())
+            if leaf.kind().endswith("identifier")
+        }
+
     def functions_unlike(self, old: "Source") -> list[Function]:
         before = {(function.name, function.code) for function in old.outermost}
         return [f for f in self.outermost if (f.name, f.code) not in before]
 
     def body_lines(self) -> set[int]:
         """Those that run when a function is called, and not when it is defined."""
-        bodies = filter(None, (node.field("body") for node in self._functions))
+        bodies = filter(None, (node.field("body") for node in self.function_nodes))
         return {line for body in bodies for line in lines_of(body)}
 
     def outside_bodies(self) -> list[str]:
@@ -110,7 +125,7 @@ class Source:
 
     def function_text(self, name: str) -> str | None:
         """All the functions of that name."""
-        return "".join(node.text() for node in self._functions if name_of(node) == name) or None
+        return "".join(node.text() for node in self.function_nodes if name_of(node) == name) or None
 
     def blanked(self, spans: Iterable[tuple[int, int]]) -> bytes:
         return self.edited((a, b, re.sub(r"\S", " ", self._exact[a:b])) for a, b in spans)
