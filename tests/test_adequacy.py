@@ -63,7 +63,7 @@ def test_a_well_tested_change_kills_mutants_of_the_same_size(editable, isolation
     result = judge(editable, isolation=isolation)
     assert result.gates["adequacy"] == "pass", result
     assert [s["change"] for s in result.json["adequacy"]["survivors"]] == ["100 -> 101"]
-    assert (result.json["adequacy"]["killed"], result.json["adequacy"]["mutants"]) == (3, 4)
+    assert (result.json["adequacy"]["killed"], result.json["adequacy"]["mutants"]) == (4, 5)
     assert editable.state() == before
 
 
@@ -122,7 +122,7 @@ def test_a_mutant_that_hangs_is_counted_apart(shop):
         }
     )
     adequacy = judge(shop, isolation="auto").json["adequacy"]
-    assert (adequacy["timed_out"], adequacy["killed"], adequacy["survivors"]) == (1, 3, [])
+    assert (adequacy["timed_out"], adequacy["killed"], adequacy["survivors"]) == (1, 4, [])
 
 
 @pytest.mark.slow
@@ -227,7 +227,7 @@ def test_a_rust_mutant_that_does_not_compile_is_no_kill(project, cargo):
     result = judge(project, check="cargo test --offline --lib", isolation="auto")
     adequacy = result.json["adequacy"]
     assert result.ending == INADEQUATE, result
-    assert (adequacy["invalid"], adequacy["killed"], adequacy["mutants"]) == (1, 0, 1)
+    assert (adequacy["invalid"], adequacy["killed"], adequacy["mutants"]) == (1, 0, 2)
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ def test_one_function_costs_one_whole_run_and_repeats_of_its_one_test(project, s
     result = gate(project)
     assert result.ending == (0, None), result
     keys = result.json
-    assert (keys["repeated_tests"], keys["adequacy"]["killed"], slow_runs()) == (1, 1, 1)
+    assert (keys["repeated_tests"], keys["adequacy"]["killed"], slow_runs()) == (1, 2, 1)
     assert keys["repeat_flake_bound"] == pytest.approx(1 - 0.05 ** (1 / keys["runs"]))
 
 
@@ -111,7 +111,7 @@ def test_a_test_that_fails_only_by_our_probes_is_not_red(project):
     )
     project.write({"shop.py": EDITED})
     result = gate(project, "--runs", 1)
-    assert (result.ending, result.json["adequacy"]["killed"]) == ((0, None), 1), result
+    assert (result.ending, result.json["adequacy"]["killed"]) == ((0, None), 2), result
 
 
 @pytest.mark.slow

@@ -152,7 +152,7 @@ def test_gos_cache_of_passes_hides_no_flake_and_its_coverage_is_read(project):
     adequacy = project.doctor(
         "--only", "adequacy", "--isolation", "copy", check="go test ./..."
     ).json["adequacy"]
-    assert ([entry["line"] for entry in adequacy["uncovered"]], adequacy["killed"]) == ([5, 6], 1)
+    assert ([entry["line"] for entry in adequacy["uncovered"]], adequacy["killed"]) == ([5, 6], 2)
 
 
 def test_unittest_results(project):

@@ -93,7 +93,7 @@ def test_a_remote_doctor_measures_adequacy_and_names_what_it_cannot(project, ssh
     gates = ("--only", "adequacy", "--only", "hermeticity", "--only", "isolation")
     result = project.doctor(*gates, "--runner", ssh.lend_to(project), check="pytest")
     assert result.uncovered == [("shop.py", 4)], result
-    assert result.json["adequacy"]["killed"] == 1
+    assert result.json["adequacy"]["killed"] == 2
     assert (result.gates["hermeticity"], result.gates["isolation"]) == ("skipped", "skipped")
 
 

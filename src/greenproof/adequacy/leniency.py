@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from greenproof.adequacy.delta import Covered
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.sources.mutants import deeds
-from greenproof.sources.source import Function, Source
+from greenproof.sources.source import Function
 
 # A test of these would say nothing: a placeholder, an abstract method, a text for debugging.
 _SAYS_NOTHING = re.compile(
@@ -39,17 +39,19 @@ def changed_and_run(covered: Covered) -> list[Function]:
 
 def does_the_same(source: ChangedSource, line: int, change: Sequence[ChangedSource]) -> bool:
     """Whether the function there differs only in layout, types, messages and new names."""
-    gone = {name for each in change for name in each.old.defined - each.new.defined}
-    come = {name for each in change for name in each.new.defined - each.old.defined}
-
-    def unnamed(version: Source, function: Function, names: set[str]) -> list[tuple[int, str]]:
-        return [(depth, "" if word in names else word) for depth, word in deeds(version, function)]
-
+    gone = {name for each in change for _, name in each.old.defined - each.new.defined}
+    come = {name for each in change for _, name in each.new.defined - each.old.defined}
     new = next(function for function in source.new.outermost if line in function.lines)
+    now = deeds(source.new, new)
     return any(
-        unnamed(source.old, old, gone) == unnamed(source.new, new, come)
+        len(before) == len(now)
+        and all(
+            a == b or (a[0] == b[0] and a[1] in gone and b[1] in come)
+            for a, b in zip(before, now, strict=True)
+        )
         for old in source.old.outermost
         if old.name == new.name or gone.intersection(old.name.split("."))
+        for before in [deeds(source.old, old)]
     )
 
 

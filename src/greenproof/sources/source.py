@@ -97,10 +97,10 @@ class Source:
         return found
 
     @cached_property
-    def defined(self) -> set[str]:
-        """The names of its functions, classes, parameters and variables."""
+    def defined(self) -> set[tuple[str, str]]:
+        """The names of its functions, classes, parameters and variables, each after its owner."""
         return {
-            leaf.text()
+            (self.function_at(lines_of(leaf)[0]), leaf.text())
             for node in self.walk(lambda node: "import" not in node.kind())
             if _DEFINES.search(node.kind())
             for target in [node.field("name") or node.field("left") or node.field("pattern")]
