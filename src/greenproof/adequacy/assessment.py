@@ -250,7 +250,9 @@ class Assessment:
             fates, first = {canary.fate for canary in canaries}, canaries[0]
             path, is_only_emptied = self._shown(first.covered), not first.mutant.keeps_types
             survivors = [canary for canary in canaries if canary.fate is Fate.SURVIVED]
-            gaps = self._untried if is_only_emptied else self._gaps
+            is_noticed = (file, scope) in noticed
+            # A function that a test has noticed is measured, whatever became of its other mutants.
+            gaps = [] if is_noticed else self._untried if is_only_emptied else self._gaps
             if Fate.KILLED in fates or fates == {None} or (None in fates and self._out_of_time):
                 continue
             if Fate.UNDECIDED in fates:
@@ -272,9 +274,9 @@ class Assessment:
                     f"No test notices {'an empty body for' if is_only_emptied else what} "
                     f"{scope} in {path}.",
                     "Assert on what that code returns or does.",
-                    is_minor=(file, scope) in noticed,
+                    is_minor=is_noticed,
                 )
-            elif (file, scope) not in noticed:
+            else:
                 why = "timed out" if Fate.TIMED_OUT in fates else "did not compile or crashed"
                 gaps.append(f"the mutants of {scope} in {path} {why}")
 
