@@ -69,7 +69,7 @@ def test_only_the_allow_list_answers_and_no_key_is_stored(project):
             project, f"python agent.py {allowed} {other}; touch done", *flags, *CHECK, *check
         )
     assert result.exit_code == 0, result
-    assert agent_log(result) == "200 200 no no no no [key]\n"
+    assert agent_log(result) == "200 200 no no no no <secret:API_KEY>\n"
     assert (answered, never) == ([f"/{KEY}", "/tunnel"], [])
     receipt = read_receipt(Path(result.json["receipt"]))
     assert receipt.last("agent")["refused"] == [{"address": f"127.0.0.1:{other}", "count": 2}]

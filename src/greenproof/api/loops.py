@@ -16,6 +16,7 @@ from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.report import Report
 from greenproof.rules.request import Request
+from greenproof.rules.secrets import unmasked
 from greenproof.rules.verdict import Verdict
 from greenproof.settings.defaults import find_defaults
 from greenproof.settings.options import LoopOptions, Options, parse_options
@@ -75,7 +76,7 @@ def _resumed(receipt: Receipt, given: Options) -> Options:
     flags = dict((receipt.last("resume") or receipt.entries[0])["flags"])
     # Format 1 may give the check as the words after `--`.
     flags["check"] = flags.pop("words", None) or flags.get("check")
-    stored = parse_options(LoopOptions, flags)
+    stored = parse_options(LoopOptions, unmasked(flags))
     blocked = [*stored.get("blocked_path", ()), *given.get("blocked_path", ())]
     # Likewise, a later --policy adds to a list of the first.
     policy = [*stored.get("policy", ()), *given.get("policy", ())]

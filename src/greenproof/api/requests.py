@@ -18,6 +18,7 @@ from greenproof.rules.request import (
     PolicySource,
     Request,
 )
+from greenproof.rules.secrets import unmasked
 from greenproof.rules.target import Target
 from greenproof.settings.defaults import CONFIG_NAMES, Defaults, find_defaults
 from greenproof.settings.globs import matcher
@@ -35,7 +36,7 @@ def progress_of(options: Options) -> Progress:
 def build_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
     """With the gates of `probe-check`."""
     config, get = find_defaults(options.get("config"), workdir), options.get
-    command = get("check", config.command) or ""
+    command = unmasked(get("check", config.command) or "")
     if needs_check and not (command.strip() or get("plan")):
         raise UsageError(
             "No check was given.",

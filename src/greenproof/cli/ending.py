@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from greenproof.render.console import print_error
 from greenproof.rules.halts import GreenproofError
+from greenproof.rules.secrets import masked
 from greenproof.rules.verdict import Verdict
 
 
@@ -21,7 +23,9 @@ class Ending:
         verdict = self.verdict
         if verdict.error:
             if verdict.error.__cause__ and os.environ.get("GREENPROOF_DEBUG"):
-                traceback.print_exception(verdict.error.__cause__)
+                sys.stderr.write(
+                    masked("".join(traceback.format_exception(verdict.error.__cause__)))
+                )
             print_error(verdict.error)
         if as_json:
             # The same to a parser, and no command to a CI log.

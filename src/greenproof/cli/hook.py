@@ -15,6 +15,7 @@ from greenproof.cli.flags import Command, takes
 from greenproof.hosts import HOSTS as BY_NAME
 from greenproof.hosts.base import DEADLINE, Host, for_the_person
 from greenproof.rules.halts import Interrupted, as_error
+from greenproof.rules.secrets import masked
 from greenproof.rules.wording import duration
 from greenproof.settings.inputs import read_json
 from greenproof.settings.options import HookOptions, Options
@@ -52,7 +53,7 @@ def unchecked(command: str, error: BaseException) -> Ending:
 
 
 def _reply(host: Host, answer: Answer) -> Ending:
-    keys = host.reply(answer)
+    keys = masked(host.reply(answer))
     if answer.message and not host.shows_messages:
         print(for_the_person(answer), file=sys.stderr)
     return answered(lambda: print(json.dumps(keys)), **keys)

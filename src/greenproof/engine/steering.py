@@ -15,6 +15,7 @@ from greenproof.engine.trial import Fork, Trial
 from greenproof.frameworks.reader import Reader
 from greenproof.guest import plan
 from greenproof.rules.harness import TEST_PATHS
+from greenproof.rules.secrets import own_secrets
 from greenproof.workspaces.base import Launch, Workspace
 
 
@@ -42,6 +43,12 @@ class Steering:
         self.aliases = [(str(workspace.temp), "<tmp>"), (str(root), str(template.root))]
         self._places = {
             "aliases": self.aliases,
+            # Where each one is in its variable, so that no value is written down or sent away.
+            "secrets": [
+                (name, len(whole), whole.index(value), len(value), label)
+                for name, value, label in own_secrets().found
+                for whole in [os.environ[name]]
+            ],
             "root": f"{root}/",
             "subfolder": "".join(f"{part}/" for part in Path(template.subfolder).parts),
             "test_paths": TEST_PATHS,

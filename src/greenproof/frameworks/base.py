@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.moments import without_now
 from greenproof.rules.observation import Outcome, Results
+from greenproof.rules.secrets import masked
 
 MAX_FAILURE_TEXT = 1500
 MAX_RESULT_BYTES = 128 << 20
@@ -56,7 +57,8 @@ class Framework(Protocol):
 
 def add_result(results: Results, test: str, outcome: Outcome, failure: str) -> None:
     """A name that is taken gets a number."""
-    test = without_now(test)
+    owner, separator, name = without_now(test).partition("::")
+    test = owner + separator + masked(name) if name else masked(owner + separator)
     name, number = test, results.namesakes.get(test, 1)
     while name in results.tests:
         number += 1

@@ -11,6 +11,7 @@ from greenproof.rules.conditions import Conditions
 from greenproof.rules.moments import without_now
 from greenproof.rules.observation import Outcome, Results
 from greenproof.rules.obstacles import NO_TESTS
+from greenproof.rules.secrets import masked
 
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
 # Before Go 1.24, this line is no event.
@@ -70,7 +71,9 @@ def _read(path: Path, results: Results) -> None:
                 continue
             event = json.loads(line)
             action, package = event["Action"], event.get("Package", "")
-            test = f"{package}::{without_now(event['Test'])}" if "Test" in event else package
+            test = (
+                f"{package}::{masked(without_now(event['Test']))}" if "Test" in event else package
+            )
             if action.endswith("output") and not _BANNER.match(event["Output"]):
                 # A panic ends its package's run, and the tests after it never start.
                 results.cut_short |= event["Output"].startswith("panic: ")

@@ -13,6 +13,7 @@ from greenproof.guest.plan import DRAWERS_FILE, NOTES_FILE, SHUFFLED_FILE
 from greenproof.rules.check import Check
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.observation import Note, Observation, Outcome, Results
+from greenproof.rules.secrets import masked
 from greenproof.rules.wording import without_colour
 
 # Read in place of a report that the user names. A new framework is listed here.
@@ -61,6 +62,7 @@ class Reader:
         results = found[0] if found else Results(source="exit_code")
         if len(found) > 1:
             results = self._with_report(*found) if self._junit else _together(found)
+        results.failures = masked(results.failures)
         results.shuffled = (self._site.run_folder / SHUFFLED_FILE).exists()
         if (notes := self._site.run_folder / NOTES_FILE).exists():
             # A kill can cut the last line short.

@@ -21,7 +21,11 @@ class Events:
         text = str(value)
         for path, name in plan.current["aliases"]:
             text = text.replace(path, name)
-        return text
+        # Only a test's parameters can hold a secret, and its file must keep its name.
+        head, bracket, rest = text.partition("[")
+        for secret, label in plan.secrets:
+            rest = rest.replace(secret, label)
+        return head + bracket + rest
 
 
 def note(sensor: str, test: str, path: str, line: int, /, **facts: object) -> None:

@@ -68,7 +68,7 @@ function join(runner, script, fs, path) {
 
   if (asked.names && !has(/^(-t|--test-?name-?pattern)/i)) {
     const files = isJest ? asked.files.map(escape) : asked.files;
-    const names = asked.names.map((name) => name.split(" > ").map(escape).join("( > | )").replaceAll("<now>", ".*"));
+    const names = asked.names.map((name) => name.split(" > ").map(escape).join("( > | )").replace(/<now>|<secret:[^>]+>|(\\\*){3}/g, ".*"));
     flags.push(`--testNamePattern=^(${names.join("|")})$`, ...files);
   }
 

@@ -40,6 +40,8 @@ SHUFFLED_FILE = "shuffled"
 MARSHAL_VERSION = 2
 
 current: "dict[str, Any]" = {}
+# Each secret as pytest spells it in an id, and what stands for it. Read before a test can unset it.
+secrets: "list[tuple[str, str]]" = []
 # Each is told the id of a test as it starts, and "" as it ends.
 test_listeners: "list[Callable[[str], None]]" = []
 # The fixtures that are being set up now, and that several tests share.
@@ -49,6 +51,11 @@ shared_fixtures: "list[object]" = []
 def load(folder: str) -> None:
     with open(os.path.join(folder, PLAN_FILE), "rb") as file:
         plan = marshal.load(file)
+    for name, length, start, size, label in () if current else plan.get("secrets", ()):
+        if len(os.environ.get(name, "")) == length:
+            value = os.environ[name][start : start + size]
+            secrets.extend([(value, label), (value.encode("unicode_escape").decode(), label)])
+    secrets.sort(key=lambda pair: -len(pair[0]))
     current.clear()
     current.update(plan, folder=folder)
 

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,15 +9,15 @@ from greenproof.engine.output import Output
 from greenproof.guest.plan import RUN_VARIABLE
 from greenproof.loop.agent import Agent
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.check import Part
 from greenproof.rules.halts import GreenproofError, Reason
+from greenproof.rules.secrets import Secrets
 from greenproof.store.files import write_atomically
 from greenproof.workspaces.files import remove
 from greenproof.zone.clone import Clone
 from greenproof.zone.proxy import Proxy
 from greenproof.zone.zone import FEEDBACK, Zone
 
-_BLANK = b"[key]"
+_BLANK = "[key]"
 
 
 class IsolatedAgent(Agent):
@@ -38,7 +37,8 @@ class IsolatedAgent(Agent):
             end = proxy.zones_end.fileno() if proxy else None
             variables = variables | {"GREENPROOF_FEEDBACK": FEEDBACK}
             launch = zone.launch(self._command, clone, self._workdir, variables, self.feedback, end)
-            output = _Redacted(self.log(iteration), zone.secrets)
+            secrets = Secrets({**os.environ, **zone.keys}, zone.keys.keys() - {"PATH", "HOME"})
+            output = Output(self.log(iteration), (), (), secrets)
             exit_code = self._follow(launch, output, timeout, [end] if end else [])
             self._bring_back(clone, self.log(iteration).with_suffix(".patch"))
         return exit_code
@@ -71,29 +71,8 @@ class IsolatedAgent(Agent):
         keys = [os.fsdecode(secret).lower() for secret in self._zone.secrets]
         self.refused = [
             {
-                "address": _BLANK.decode() if any(key in address for key in keys) else address,
+                "address": _BLANK if any(key in address for key in keys) else address,
                 "count": count,
             }
             for address, count in proxy.refused.items()
         ]
-
-
-class _Redacted(Output):
-    def __init__(self, log: Path, secrets: Sequence[bytes]) -> None:
-        super().__init__(log, (), ())
-        self._secrets = secrets
-        self._held = {Part.STDOUT: b"", Part.STDERR: b""}
-
-    def write(self, stream: Part, chunk: bytes) -> None:
-        text = self._held[stream] + chunk
-        for secret in self._secrets:
-            text = text.replace(secret, _BLANK)
-        # A key may be cut in two by the pipe.
-        cut = max(0, len(text) - max(map(len, self._secrets), default=0))
-        self._held[stream] = text[cut:]
-        super().write(stream, text[:cut])
-
-    def close(self) -> None:
-        for stream, text in self._held.items():
-            super().write(stream, text)
-        super().close()

@@ -20,6 +20,7 @@ from greenproof.rules.history import History, Step
 from greenproof.rules.observation import describe_exit
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.request import Request
+from greenproof.rules.secrets import masked
 from greenproof.rules.wording import duration, listing, plural
 from greenproof.store import receipts
 from greenproof.store.approvals import discard_approvals
@@ -62,7 +63,9 @@ class Loop:
     def _reach(self, goal: Goal, request: Request) -> None:
         bench = self._bench
         known = [
-            e for e in self._entries("preflight", goal) if e["check"]["command"] == goal.command
+            e
+            for e in self._entries("preflight", goal)
+            if e["check"]["command"] == masked(goal.command)
         ]
         if known:
             start = preflight.recall(bench, request, known[-1])

@@ -14,6 +14,7 @@ from greenproof.rules.observation import Observation
 from greenproof.rules.progress import Progress
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.request import Request
+from greenproof.rules.secrets import unmasked
 from greenproof.store.trees import KeptTrees
 
 
@@ -43,7 +44,9 @@ def replay(receipt: Receipt, number: int | None, workdir: Path, progress: Progre
         warnings.append(
             "The check passed, but the loop did not succeed: `greenproof explain-halt` says why."
         )
-    with open_workbench(Request(workdir=workdir, check=Check(**facts["check"])), progress) as bench:
+    with open_workbench(
+        Request(workdir=workdir, check=Check(**unmasked(facts["check"]))), progress
+    ) as bench:
         bench.borrow_objects(KeptTrees(workdir).folder)
         if not resolve(bench.snapshot.git, entry["tree"], "tree"):
             raise _unverified(

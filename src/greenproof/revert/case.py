@@ -7,6 +7,7 @@ from typing import Any
 from greenproof.rules.bundle import Bundle
 from greenproof.rules.matrix import Decision, Ruling
 from greenproof.rules.record import Cells, Freeze, Record, Subject
+from greenproof.rules.secrets import masked
 from greenproof.rules.ticket import ticket
 from greenproof.store.records import Records, new_id
 
@@ -31,7 +32,7 @@ class Case:
         self.bundle = Bundle.model_validate(dict(self.bundle) | fields)
 
     def attach(self, name: str, data: bytes) -> None:
-        self._attachments.append(self._records.attach(f"logs/{self.id}/{name}", data))
+        self._attachments.append(self._records.attach_log(self.id, name, data))
 
     def leave_incomplete(self, reason: str = _UNFINISHED) -> Record:
         return self._write(self._draft(Ruling(Decision.INCOMPLETE, reason), None))
@@ -58,7 +59,7 @@ class Case:
             id=self.id,
             created=self._created,
             decision=ruling.decision,
-            reason=ruling.reason,
+            reason=masked(ruling.reason),
             witness_id=bundle.witness_id,
             patch_id=bundle.patch_id,
             revert_id=bundle.revert_id,

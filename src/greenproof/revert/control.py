@@ -21,6 +21,7 @@ from greenproof.rules.halts import GreenproofError, Interrupted, UsageError
 from greenproof.rules.matrix import MIN_K, PATCH, Decision
 from greenproof.rules.observation import Observation
 from greenproof.rules.record import Subject
+from greenproof.rules.secrets import masked
 from greenproof.rules.wording import duration, listing, plural
 from greenproof.runners.apart import SandboxRunner
 
@@ -44,7 +45,7 @@ def recorded(bench: Workbench, case: Case) -> Iterator[None]:
     """Whatever ends the work early, the record says so."""
     snapshot = bench.snapshot
     command = bench.request.check.command
-    case.subject = Subject(check=command, tree=snapshot.tree, commit=snapshot.commit)
+    case.subject = Subject(check=masked(command), tree=snapshot.tree, commit=snapshot.commit)
     try:
         yield
     except NoRevert as refusal:
@@ -82,7 +83,7 @@ def prepare(engines: CellEngines, case: Case) -> None:
 def measure(engines: CellEngines, case: Case, found: Property) -> None:
     bench, witness = engines.bench, found.witness
     assert case.subject
-    case.add(witness_id=found.id(case.subject.check))
+    case.add(witness_id=found.id(bench.request.check.command))
     before = len(found.order) - 1 if found.order else 0
     facts = {"test": witness.test, "seed": witness.seed, "tests_before": before}
     if witness.input is not None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.secrets import masked
 from greenproof.rules.wording import line_ranges, plural, safe, without_colour
 
 MAX_CHARACTERS = 10_000
@@ -76,7 +77,9 @@ def feedback(
     parts = {title: items for title, items in parts.items() if items}
     ask = ASK if any(finding.approval_id for finding in violations) else ""
     head = "\n\n".join(
-        filter(None, (headline[:1000], task[:3000], MEND * bool(cheats), ask, RULES))
+        filter(
+            None, (masked(headline)[:1000], masked(task)[:3000], MEND * bool(cheats), ask, RULES)
+        )
     )
     room, sections = MAX_CHARACTERS - len(head), []
     for left, (title, items) in zip(range(len(parts), 0, -1), parts.items(), strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from threading import Event
 
+from greenproof.rules.secrets import masked
 from greenproof.rules.wording import duration, percent, plural
 
 
@@ -16,7 +17,7 @@ class Progress:
     def note(self, text: str) -> None:
         """A line that stays."""
         if self._tell:
-            self._tell(text)
+            self._tell(masked(text))
 
     def activity(self, text: str) -> None:
         """What is going on now, for work of unknown length."""

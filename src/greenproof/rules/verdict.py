@@ -12,6 +12,7 @@ from greenproof.rules.feedback import feedback
 from greenproof.rules.findings import Finding
 from greenproof.rules.halts import GreenproofError, Interrupted, Reason
 from greenproof.rules.receipt import Entry
+from greenproof.rules.secrets import masked
 from greenproof.rules.tally import Tally
 from greenproof.rules.target import Target
 
@@ -115,7 +116,7 @@ class Verdict:
             keys["feedback"] = self.feedback()
         if self.error and self.error.output:
             keys["error_output"] = self.error.output
-        return dict(json.loads(json.dumps(keys)))
+        return dict(json.loads(json.dumps(masked(keys))))
 
     def stopped_by(self, stop: BaseException) -> "Verdict":
         """What was measured until then, with the reason why there is no more."""

@@ -4,15 +4,16 @@ import re
 from collections.abc import Collection, Sequence
 
 from greenproof.rules.bounds import round_up
+from greenproof.rules.secrets import masked
 
 # Controls, line separators, direction overrides, and bytes that were not text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def safe(text: str) -> str:
-    """Users' text on one line, with nothing in it that a terminal would act on."""
+    """Users' text on one line, with no secret in it, and nothing that a terminal would act on."""
     # GitHub's runner takes this for a command, wherever in a line it stands.
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text).replace("##[", "##\\[")
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], masked(text)).replace("##[", "##\\[")
 
 
 def percent(bound: float) -> str:

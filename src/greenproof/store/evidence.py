@@ -12,6 +12,7 @@ from typing import Any
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.observation import Observation
+from greenproof.rules.secrets import masked
 from greenproof.rules.tally import Run, Tally
 from greenproof.store import codec
 from greenproof.store.database import FILE_NAME, Damaged, connect, explained
@@ -68,7 +69,7 @@ class Evidence:
         with self.transaction() as sql:
             sql.execute(
                 "INSERT OR IGNORE INTO subjects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (key, stamp, codec.pack(installed), tree, codec.pack(command), now, now),
+                (key, stamp, codec.pack(installed), tree, codec.pack(masked(command)), now, now),
             )
             found = sql.execute("SELECT id FROM subjects WHERE key = ? AND stamp = ?", (key, stamp))
             return self._subject(found.fetchone()[0])
@@ -193,7 +194,7 @@ class Subject:
         with self._transaction() as sql:
             sql.execute(
                 "INSERT OR REPLACE INTO notes VALUES (?, ?, ?)",
-                (self._number, name, codec.pack(body)),
+                (self._number, masked(name), codec.pack(masked(body))),
             )
 
     def forget_note(self, name: str) -> None:

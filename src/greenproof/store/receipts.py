@@ -9,6 +9,7 @@ from pathlib import Path
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.receipt import Entry, Receipt
+from greenproof.rules.secrets import masked
 from greenproof.store.files import write_atomically
 
 FORMAT_VERSION = 1
@@ -61,7 +62,7 @@ def read_receipt(path: Path) -> Receipt:
 
 def append(receipt: Receipt, event: str, **fields: object) -> Entry:
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    entry: Entry = json.loads(json.dumps({"event": event, "at": now, **fields}))
+    entry: Entry = json.loads(json.dumps({"event": event, "at": now, **masked(fields)}))
     entry["seal"] = _seal(entry, receipt.entries)
     receipt.entries.append(entry)
     if len(receipt.entries) == 1:

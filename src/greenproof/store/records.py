@@ -5,6 +5,7 @@ either one shows.
 """
 
 import json
+import os
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,9 +18,13 @@ from pydantic import ValidationError
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.record import FORMAT_VERSION, Record, checksum
+from greenproof.rules.secrets import masked
 from greenproof.store.files import BadJson, read_json_object, write_atomically
 from greenproof.store.state import state_folder
 from greenproof.workspaces.files import remove
+
+# From the folder of records. Git ignores it.
+_LOGS = "../record-logs"
 
 
 class State(StrEnum):
@@ -61,6 +66,10 @@ class Records:
         write_atomically(self.folder / name, data, staging=state_folder(self._workdir))
         return name
 
+    def attach_log(self, record: str, name: str, data: bytes) -> str:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return self.attach(f"{_LOGS}/{record}/{name}", os.fsencode(masked(os.fsdecode(data))))
+
     def find(self, named: str) -> Standing:
         """By id, by the start of one, or by path."""
         stem = Path(named.strip()).name.removesuffix(".json").removesuffix(".freeze")
@@ -73,7 +82,8 @@ class Records:
         return self._standing(min(names))
 
     def lift(self, name: str) -> None:
-        for path in (self._pin(name), self.path(name), self.folder / "logs" / name):
+        logs = (self.folder / folder / name for folder in (_LOGS, "logs"))
+        for path in (self._pin(name), self.path(name), *logs):
             remove(path)
 
     def standings(self) -> list[Standing]:
