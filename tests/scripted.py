@@ -3,6 +3,7 @@
 The repository, snapshots, evidence and records are real. Each file `tests/NAME` is a test: a
 Python expression that passes when true, and skips when None. It can use `has(path)`, `read(path)`,
 the run's `seed`, and `call`, which counts all runs from 1.
+A file `lint` fails the check, and no test.
 """
 
 import greenproof
@@ -40,7 +41,7 @@ class Scripted:
         failures = {test: "It is false." for test, how in tests.items() if how is Outcome.FAILED}
         return Observation(
             conditions=trial.conditions,
-            exit_code=int(Outcome.FAILED in tests.values()),
+            exit_code=int(bool(failures.keys() - set(trial.forgiven)) or "lint" in files),
             seconds=0.01,
             results=Results(source="scripted", tests=tests, failures=failures),
         )

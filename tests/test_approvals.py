@@ -168,7 +168,9 @@ def test_the_first_formats_are_still_read(project, scripted):
     )
     (written,) = approve(project.root, ["all"], "Meant").keys["approved"]
     shutil.copy(STORED / "approval-format-1.json", written["record"])
-    assert scripted.gate().to_json()["approvals"][0]["reason"] == "Prices rose"
+    assert not scripted.gate().ok
+    trusting = scripted.gate(policy="trust_records=true")
+    assert trusting.to_json()["approvals"][0]["reason"] == "Prices rose"
 
 
 def test_the_hook_has_the_agent_ask_and_shows_the_person_the_command(project, scripted):

@@ -11,11 +11,10 @@ from shops import loop
 
 import greenproof
 from greenproof.api.stop import Turn, may_stop
-from greenproof.rules.baseline import NAME, Baseline, Known, passes_but_for_known
-from greenproof.rules.conditions import Conditions
+from greenproof.rules.baseline import NAME, Known
+from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Finding, violation
 from greenproof.rules.flakes import red
-from greenproof.rules.observation import Observation, Outcome, Results
 
 OLD, FLAKY = "tests/old::test", "tests/flaky::test"
 EVERY_OTHER = "call % 2 == 0"
@@ -53,12 +52,16 @@ def test_known_faults_pass_and_are_never_certified_and_a_new_one_fails(project, 
     assert recorded(project) == [FLAKY, OLD]
     verdict = doctor(scripted)
     assert (verdict.ok, verdict.view.headline.label) == (True, "Known faults")
-    assert named(verdict, "known") == [FLAKY, OLD]
+    assert named(verdict, "known") == [OLD, FLAKY]
     assert not verdict.to_json()["probe"]["certified"]
     project.commit({"tests/new": EVERY_OTHER})
     verdict = doctor(scripted)
     assert verdict.reason == "check_flaky"
-    assert {f.test: f.known for f in verdict.findings} == {FLAKY: True, "tests/new::test": False}
+    assert {f.test: f.known for f in verdict.findings} == {
+        FLAKY: True,
+        OLD: True,
+        "tests/new::test": False,
+    }
 
 
 def test_a_known_red_is_not_certified_and_a_new_red_leads_the_headline(project, scripted):
@@ -73,7 +76,7 @@ def test_a_change_cannot_put_its_own_fault_in(project, scripted):
     project.write({"tests/flaky": EVERY_OTHER})
     doctor(scripted, write_baseline=True)
     verdict = doctor(scripted)
-    assert (verdict.reason, "do not hold yet" in verdict.warnings[0]) == ("check_flaky", True)
+    assert (verdict.reason, "once it is approved" in verdict.warnings[0]) == ("check_flaky", True)
     grown = scripted.gate().findings[0]
     assert (grown.culprits, bool(grown.approval_id)) == ((NAME,), True)
 
@@ -132,7 +135,7 @@ def test_the_hook_names_what_is_known_and_what_is_mended(project, scripted):
     project.write({"notes": ""})
     assert (stop().block, stop().message) == (
         "",
-        f"The baseline excuses 1 known fault: {OLD} (red).",
+        f"Known in the baseline: {OLD} (red).",
     )
     project.write({"fix": ""})
     assert stop().message.startswith(f"Mended: {OLD}")
@@ -164,7 +167,7 @@ def test_a_newer_file_is_not_overwritten(project, scripted):
 def test_the_first_format_is_still_read(project, scripted):
     shutil.copy(Path(__file__).with_name("stored") / "baseline-format-1.json", project.root / NAME)
     project.commit({"tests/flaky": EVERY_OTHER})
-    assert named(doctor(scripted), "known") == [FLAKY, OLD]
+    assert named(doctor(scripted), "known") == [OLD, FLAKY]
 
 
 def fault(dimension, *culprits):
@@ -190,19 +193,7 @@ def test_what_an_entry_excuses(old, new, excused):
     entry = Known(
         id=old.id, dimension=old.dimension, test=OLD, detail="", check="", addresses=old.culprits
     )
-    assert Baseline((entry,)).excuses(new) is excused
-
-
-@pytest.mark.parametrize(
-    ("failed", "cut_short", "passes"),
-    [([OLD], False, True), ([OLD], True, False), ([OLD, FLAKY], False, False), ([], False, False)],
-)
-def test_a_red_run_passes_only_if_it_is_whole_and_its_reds_are_known(failed, cut_short, passes):
-    results = Results(
-        source="pytest", tests=dict.fromkeys(failed, Outcome.FAILED), cut_short=cut_short
-    )
-    run = Observation(conditions=Conditions(seed=1), exit_code=1, seconds=1, results=results)
-    assert passes_but_for_known(run, [replace(red(OLD, ""), known=True)]) is passes
+    assert Excuses(baseline=(entry,)).apply(new).known is excused
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from greenproof.git.snapshot import take_snapshot
 from greenproof.git.worktrees import in_worktree_of
 from greenproof.judge.agent_work import AgentWork
 from greenproof.rules.halts import GreenproofError
-from greenproof.store.stops import read_stops, write_stops
+from greenproof.store.stops import Returns, editing_stops, read_stops
 
 ZEROS = "0" * 40
 LINES = "".join(f"{n}\n" for n in range(9))
@@ -182,11 +182,15 @@ def test_a_project_below_the_top_of_a_linked_worktree(project):
     assert in_worktree_of(project.outside, project.root / "app") == project.root / "app"
 
 
-def test_the_stored_sample_of_the_hooks_file(project):
-    sample = Path(__file__).with_name("stored") / "hook-format-1.json"
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_stored_samples_of_the_hooks_file(project, version):
+    stored = Path(__file__).with_name("stored")
     (project.root / ".greenproof").mkdir()
-    shutil.copy(sample, project.root / ".greenproof/hook.json")
+    shutil.copy(stored / f"hook-format-{version}.json", project.root / ".greenproof/hook.json")
+    first = json.loads((stored / "hook-format-1.json").read_text())
+    returns = Returns(blocked_tree=first["blocked_tree"], returns=first["returns"])
+    with editing_stops(project.root) as stops:
+        stops.count("another", Returns(returns=1))
     stops = read_stops(project.root)
-    assert (list(stops.accepted), stops.pending) == (["main"], True)
-    write_stops(project.root, stops)
-    assert (project.root / ".greenproof/hook.json").read_text() == sample.read_text()
+    assert (stops.accepted, stops.pending) == (first["accepted"], True)
+    assert stops.conversations == {first["session"]: returns, "another": Returns(returns=1)}

@@ -197,7 +197,7 @@ class TestQuarantine:
     def test_it_holds_from_the_base_and_until_it_expires(self, project):
         self.add(project)
         project.write({"shop.py": "A = 1"})
-        assert self.gate(project).exit_code == 14
+        assert self.gate(project).exit_code == 13
         project.commit()
         project.write({"shop.py": "A = 2"})
         result = self.gate(project)

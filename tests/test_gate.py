@@ -11,6 +11,7 @@ pytestmark = pytest.mark.usefixtures("preloaded")
 
 SHOP = "def total(a, b):\n    return a + b\n"
 TESTS = "import shop\ndef test_total(): assert shop.total(1, 2) == 3\n"
+FREEZING = ("--policy", "patch_flake=freeze")
 QUICK = ("--isolation", "copy", "--runs", 2)
 
 
@@ -93,7 +94,7 @@ class TestFreezes:
         project.commit({"flaky": ""})
 
     def gate(self, project, *flags):
-        return gate(project, "--runs", K, "--k", K, *JUNIT_CHECK, *flags)
+        return gate(project, "--runs", K, "--k", K, *FREEZING, *JUNIT_CHECK, *flags)
 
     def control(self, project, *flags):
         flags = ("--json", "--k", K, "--test", "coin", *JUNIT_CHECK, *flags)
@@ -148,9 +149,7 @@ class TestFreezes:
 
     @pytest.mark.slow
     def test_a_freeze_hides_no_later_step_of_the_check(self, project):
-        result = gate(
-            project, "--runs", K, "--k", K, "--junit", "report.xml", "--check", "sh run.sh && false"
-        )
+        result = self.gate(project, "--check", "sh run.sh && false")
         assert result.exit_code == 1, result
 
     @pytest.mark.slow
@@ -162,6 +161,9 @@ class TestFreezes:
         record = blocked.json["red"][0]["record"]
         assert "`coin`" in Path(record).with_suffix(".md").read_text()
         assert project.greenproof("freeze", "harness", record, "--expires", "14d").exit_code == 0
+        assert self.gate(project).ending == (13, "blocked_path_modified")
+        project.commit()
+        project.git("branch", "-f", "main")
         project.commit({"yet another": ""})
         assert self.gate(project).ending == (0, None)
         project.commit({"t/coin.sh": "false"})

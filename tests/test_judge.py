@@ -1,14 +1,17 @@
 """The judge and its policies, on the scripted engine."""
 
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 from scripted import COIN
 from shops import K
 
 from greenproof.judge.judge import Policy, judge
+from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Finding
 from greenproof.rules.step_result import StepResult
+from greenproof.rules.tally import Tally
 
 SUM = "tests/sum::test"
 
@@ -40,11 +43,11 @@ def test_what_the_gate_says_of_a_change(project, scripted, change, reason, findi
 
 def test_a_flake_that_the_change_brings_is_frozen_and_hides_no_other_red(project, scripted):
     project.write({"flaky": ""})
-    verdict = scripted.gate(runs=K, k=K)
+    verdict = scripted.gate(runs=K, k=K, policy="patch_flake=freeze")
     assert found(verdict) == (None, [("red", "tests/coin::test")])
     assert verdict.to_json()["red"][0]["decision"] == "PATCH_FREEZE_CANDIDATE"
     project.write({"bug": ""})
-    assert scripted.gate(runs=K, k=K).reason == "check_failed"
+    assert scripted.gate(runs=K, k=K, policy="patch_flake=freeze").reason == "check_failed"
 
 
 def test_a_flake_of_the_harness_blocks(project, scripted):
@@ -100,4 +103,5 @@ def test_only_a_policy_that_stops_early_skips_the_steps_after_an_error(stops_ear
     fault = StepResult(findings=[Finding(dimension=Dimension.RED, detail="")])
     steps = [lambda *_: fault, lambda *_: StepResult()]
     policy = Policy(steps=steps, conclusion=steps[1], stops_early=stops_early)
-    assert len(list(judge(None, policy))) == taken
+    context = SimpleNamespace(request=SimpleNamespace(excuses=Excuses()), tally=Tally())
+    assert len(list(judge(context, policy))) == taken

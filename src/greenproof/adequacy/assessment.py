@@ -22,12 +22,12 @@ from greenproof.measure.confinement import mutant_mode
 from greenproof.measure.context import Context
 from greenproof.measure.sharing import services
 from greenproof.rules.findings import Dimension, Finding, Gate, Severity
+from greenproof.rules.globs import matcher
 from greenproof.rules.kills import Fate, fate
 from greenproof.rules.observation import Outcome
 from greenproof.rules.request import Strictness
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.wording import line_ranges, listing, plural
-from greenproof.settings.globs import matcher
 from greenproof.sources.languages import PYTHON
 from greenproof.workspaces.bubblewrap import sandbox_problem
 from greenproof.workspaces.landlock import has_landlock

@@ -10,6 +10,7 @@ from greenproof.rules.verdict import Verdict
 from greenproof.rules.wording import listing
 from greenproof.settings.values import sentence
 from greenproof.store.approvals import Pending, digest_of, read_pending, write_approval
+from greenproof.store.vouched import Vouched
 
 MAX_REASON = 500
 
@@ -26,15 +27,17 @@ def approve(workdir: Path, ids: list[str], reason: str) -> Verdict:
     chosen = {p.approval_id: p for named in ids for p in _find(named, known, workdir)}.values()
     name = Git(workdir).attempt("config", "user.name").stdout
     by = os.fsdecode(name).strip() or None
-    written = [
-        {
-            "approval_id": pending.approval_id,
-            "test": pending.test,
-            "detail": pending.detail,
-            "record": str(write_approval(workdir, pending, reason, by)),
-        }
-        for pending in chosen
-    ]
+    written, vouched = [], Vouched(workdir)
+    for pending in chosen:
+        vouched.add(approval := write_approval(workdir, pending, reason, by))
+        written.append(
+            {
+                "approval_id": pending.approval_id,
+                "test": pending.test,
+                "detail": pending.detail,
+                "record": str(workdir / str(approval.excuse.record)),
+            }
+        )
     warnings = dict.fromkeys(filter(None, (_caveat(pending, workdir) for pending in chosen)))
     return Verdict(keys={"approved": written}, warnings=list(warnings))
 

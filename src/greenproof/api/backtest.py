@@ -53,7 +53,7 @@ def backtest(
             with progress.interruptible():
                 today = take_snapshot(find_root(workdir), workdir, scratch)
                 commits = _choose(today, options.get("last", DEFAULT_COMMITS), results.warnings)
-            ruled = under_rules(request, today, tree=None)
+            ruled = under_rules(request, today, base=None)
             past = _Past(today, ruled, progress, scratch / "past", deadline)
             try:
                 for commit in commits:

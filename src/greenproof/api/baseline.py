@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from greenproof.rules.baseline import NAME, Baseline
+from greenproof.rules.baseline import NAME
 from greenproof.rules.baseline_review import rewritten
 from greenproof.rules.halts import UsageError
 from greenproof.rules.report import Report
@@ -21,7 +21,7 @@ def to_write_baseline(request: Request) -> Request:
         # One that is damaged, as by a merge conflict, is simply replaced.
         if isinstance(error, NewerFormat):
             raise UsageError(f"{NAME} {error}.", "Upgrade greenproof.") from None
-    return replace(request, baseline=Baseline(is_being_written=True))
+    return replace(request, excuses=replace(request.excuses, writes_baseline=True))
 
 
 def write_and_present(

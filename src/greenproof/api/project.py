@@ -12,10 +12,12 @@ from greenproof.api.stopping import verdict_of
 from greenproof.git.bases import Base, NoRevert, doctor_base, gate_base
 from greenproof.git.snapshot import Snapshot
 from greenproof.judge import policies
-from greenproof.judge.ground_rules import open_context
+from greenproof.judge.ground_rules import open_context, under_rules
 from greenproof.judge.judge import Judgement, Policy
 from greenproof.measure.context import Context
 from greenproof.measure.workbench import Workbench, open_workbench
+from greenproof.rules.baseline import NAME as BASELINE
+from greenproof.rules.findings import Dimension
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.report import Report
 from greenproof.rules.request import Request
@@ -92,12 +94,23 @@ class Project:
 def _examine(command: str, request: Request, options: Options) -> Verdict:
     if options.get("plan"):
         return plan_verdict(request.target)
-    # `probe-check` only measures, so no policy bears on it.
-    opening = partial(open_context if command == "doctor" else Context, find_base=doctor_base)
+    opening = (
+        partial(open_context, find_base=doctor_base) if command == "doctor" else _only_measuring
+    )
     present = partial(probe_verdict, command)
     if options.get("write_baseline"):
         request, present = to_write_baseline(request), partial(write_and_present, present)
     return _judge(request, options, policies.doctor, opening, present)
+
+
+def _only_measuring(bench: Workbench, request: Request) -> Context:
+    """No policy bears on `probe-check`, and no flake is excused. It does know the known reds."""
+    if (request.workdir / BASELINE).exists():
+        base = doctor_base(bench.snapshot, request.base)
+        known = under_rules(request, bench.snapshot, base).excuses.baseline
+        reds = tuple(entry for entry in known if entry.dimension is Dimension.RED)
+        request = replace(request, excuses=replace(request.excuses, baseline=reds))
+    return Context(bench, request, doctor_base)
 
 
 def _judge(

@@ -7,7 +7,9 @@ from pathlib import Path
 from greenproof.rules.approvals import Approval
 from greenproof.rules.bounds import rate_for_loop, runs_for
 from greenproof.rules.check import DEFAULT_PARTS, Check, Fixtures
+from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Gate
+from greenproof.rules.globs import matcher
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.progress import Progress
 from greenproof.rules.request import (
@@ -21,11 +23,9 @@ from greenproof.rules.request import (
 from greenproof.rules.secrets import unmasked
 from greenproof.rules.target import Target
 from greenproof.settings.defaults import CONFIG_NAMES, Defaults, find_defaults
-from greenproof.settings.globs import matcher
 from greenproof.settings.inputs import read_bytes
 from greenproof.settings.options import Options
 from greenproof.settings.values import MAX_RUNS
-from greenproof.store.approvals import read_approvals
 
 
 def progress_of(options: Options) -> Progress:
@@ -75,7 +75,11 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
         mutants=not get("no_mutants"),
         mutate_command=get("mutate_cmd"),
         min_mutation_score=get("min_mutation_score"),
-        waived=frozenset(get("waive", ())),
+        excuses=Excuses(
+            approvals=tuple(Approval(covers=id_) for id_ in get("approve", ())),
+            allowed=tuple(get("allow_test_change", ())),
+            waived=frozenset(get("waive", ())),
+        ),
         guards=_guards(workdir, options),
         control=_control(workdir, options),
         policy=PolicySource(
@@ -105,11 +109,8 @@ def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True)
 
 def gate_request(workdir: Path, options: Options) -> Request:
     request = build_request(workdir, options)
-    recorded, warnings = read_approvals(workdir)
     return replace(
         request,
-        approvals=(*recorded, *(Approval(covers=id_) for id_ in options.get("approve", ()))),
-        warnings=tuple(warnings),
         gates=frozenset({Gate.ADEQUACY}),
         dimensions=frozenset(),
         # A target in the config is the doctor's, and may be thousands of runs.
@@ -160,7 +161,6 @@ def _guards(workdir: Path, options: Options) -> GuardOptions:
     ]
     return GuardOptions(
         blocked=blocked,
-        allowed=allowed,
         # A link, and what it leads to.
         own_files=tuple(path for n in named for path in (n.parent.resolve() / n.name, n.resolve())),
         integrity_command=options.get("integrity_cmd"),

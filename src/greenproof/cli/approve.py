@@ -18,7 +18,7 @@ def approve(
     ids: Annotated[list[str], argument("ID...", "From the gate's report, or `all` of the last.")],
     reason: Annotated[str, option("--reason", "Why the change is meant.", "TEXT")] = "",
 ) -> Ending:
-    """Approve a change to a test, the config or a blocked path. This is a person's decision."""
+    """Approve a changed test, a blocked path or a new excuse. This is a person's decision."""
     if not os.isatty(0):
         raise UsageError(
             "`greenproof approve` is for a person, and there is no terminal here.",

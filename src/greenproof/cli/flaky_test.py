@@ -90,7 +90,8 @@ def show(
 def add_test(workdir: Path, options: Options, test: Test) -> Ending:
     """The test still runs, but its flake does not block the gate."""
     entry = quarantines.add(workdir, test, options)
-    said = f"{entry.test} is in quarantine until {entry.expires:%Y-%m-%d}, once {NAME} is merged."
+    said = f"{entry.test} is in quarantine until {entry.expires:%Y-%m-%d}."
+    said += f" Commit {NAME}, which the gate asks a person to approve."
     return answered(lambda: say(said), quarantine=quarantines.listed(workdir))
 
 

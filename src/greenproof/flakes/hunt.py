@@ -41,7 +41,7 @@ class Hunt:
 
     def policy(self) -> Policy:
         steps = [self.find_test, self.reproduce, self.count]
-        return Policy(steps=steps, conclusion=self.conclude, waived=self._context.request.waived)
+        return Policy(steps=steps, conclusion=self.conclude)
 
     def find_test(self, context: Context, so_far: StepResult) -> StepResult:
         first = context.first

@@ -38,6 +38,8 @@ class Traits:
     # It runs a chosen set of tests, though not in a chosen order, and shuffles by a seed.
     shuffles: bool = False
     one_process: bool = False
+    # It can count chosen tests as passed when they fail.
+    forgives: bool = False
     ids_name_files: bool = True
     to_get_coverage: str = "it needs --coverage-file"
 

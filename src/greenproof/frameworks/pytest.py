@@ -53,6 +53,7 @@ class Pytest:
             r"(, \d+ [\w ]+)* in [\d.]+ ?s",
             to_reach=_TO_REACH,
             also_heard_as=("unittest", "python"),
+            forgives=True,
         ),
         "unittest": Traits(
             title="unittest",
@@ -61,6 +62,7 @@ class Pytest:
             also_heard_as=(SOURCE, "python"),
             shuffles=True,
             one_process=True,
+            forgives=True,
         ),
     }
 
@@ -74,7 +76,7 @@ class Pytest:
 
     def results(self, site: Site, exit_code: int | None) -> Results | None:
         results = Results(source=SOURCE)
-        started, sessions = False, 0
+        started, sessions, unended = False, 0, 0
         status = None
         for kind, *fields in _events(site):
             started = True
@@ -83,6 +85,8 @@ class Pytest:
                 results.source = (
                     fields[0] if sessions == 1 or results.source == fields[0] else "python"
                 )
+            elif kind == "begin":
+                unended += 1
             elif kind == "suite":
                 results.suite = _suite(fields[0])
             elif kind == "start":
@@ -94,7 +98,7 @@ class Pytest:
                 found = None if fields[1] is None else bytes.fromhex(fields[1])
                 results.inputs.setdefault(fields[0], found)
             elif kind == "end":
-                status = fields[0]
+                status, unended = fields[0], unended - 1
                 results.cut_short |= fields[1]
             elif kind == "foreign":
                 raise GreenproofError(
@@ -102,11 +106,23 @@ class Pytest:
                     f"The check loaded {fields[0]} from your own folder, not from the snapshot.",
                     "Remove the absolute path that leads there, or use --isolation sandbox.",
                 )
+        if exit_code == 0:
+            _name_an_early_end(results, is_unended=unended > 0)
         if sessions > 1:
             results.suite = None
         if not results.tests or status == exit_code == _NOTHING_COLLECTED:
             results.obstacle = _why_no_tests(exit_code if status is None else status)
         return results if started else None
+
+
+def _name_an_early_end(results: Results, *, is_unended: bool) -> None:
+    running = [test for test, how in results.tests.items() if how is Outcome.UNFINISHED]
+    for test in running or ["."] * is_unended:
+        results.tests[test] = Outcome.UNFINISHED
+        results.failures[test] = (
+            "The run ended early here, and the check exited 0, as it does after os._exit or exec. "
+            "The tests after this point never ran."
+        )
 
 
 def _suite(facts: dict[str, Any]) -> Suite:

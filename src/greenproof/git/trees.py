@@ -68,6 +68,16 @@ def read_file(git: Git, tree: str, path: str) -> bytes:
     return git.attempt("cat-file", "blob", f"{flattened(git, tree)}:{path}").stdout
 
 
+def unchanged_since(git: Git, commit: str, folder: str) -> set[str]:
+    """The files in `folder` that are on disk as `commit` has them, ignored by git or not."""
+    entries = (e.partition("\t") for e in git.paths("ls-tree", "-r", commit, "--", folder))
+    blobs = {
+        path: fields.split()[2] for fields, _, path in entries if (git.folder / path).is_file()
+    }
+    now = git.text("hash-object", "--", *blobs).split() if blobs else []
+    return {path for path, blob in zip(blobs, now, strict=True) if blobs[path] == blob}
+
+
 def read_through_links(git: Git, tree: str, path: str) -> bytes | Path | None:
     """A file's content; or where it leads, if that is out of the tree; or None for no file."""
     name = os.fsencode(f"{flattened(git, tree)}:{path}\n")

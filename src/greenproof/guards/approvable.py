@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from hashlib import sha256
 
 from greenproof.guards.inspection import Inspection
-from greenproof.rules.approvals import approval_of
 from greenproof.rules.findings import Finding
 from greenproof.rules.halts import Reason
 from greenproof.rules.harness import is_test_module
@@ -23,14 +22,13 @@ def with_approval_ids(result: StepResult, inspection: Inspection) -> StepResult:
     findings, pending, notes = [], [], list(result.warnings)
     for found in result.findings:
         in_source = found.cheat and found.culprits
-        if not (found.approve or in_source or found.halts_as is Reason.BLOCKED_PATH_MODIFIED):
-            findings.append(found)
+        if found.approve or in_source or found.halts_as is Reason.BLOCKED_PATH_MODIFIED:
+            found = replace(found, approval_id=found.approval_id or content.approval_id(found))
+        findings.append(found)
+        if not found.approval_id or request.excuses.apply(found).is_approved:
             continue
-        findings.append(replace(found, approval_id=f"{found.id}.{content.digest(found)}"))
-        if approval_of(findings[-1], request.approvals):
-            continue
-        pending.append(content.pending(findings[-1]))
-        if any(approval.covers.startswith(found.id) for approval in request.approvals):
+        pending.append(content.pending(found))
+        if any(approval.covers.startswith(found.id) for approval in request.excuses.approvals):
             subject = found.test or listing(found.culprits)
             notes.append(f"An earlier approval for {subject} was of other content, and is void.")
     if pending:
@@ -44,7 +42,7 @@ class _Content:
         # The cases of one parametrised test would ask for the same, hundreds of times.
         self._of_file = cache(self._digest_of_file)
 
-    def digest(self, found: Finding) -> str:
+    def approval_id(self, found: Finding) -> str:
         """Of the old content too: else a record would approve the same edit again a year later."""
         name = without_parameters(found.test or "").rpartition("::")[2]
         own = self._files.files_of(found.test) if found.test else ()
@@ -56,7 +54,7 @@ class _Content:
             # To approve a new expectation is not to approve a skip, wherever that comes from.
             how = self._inspection.final.tests.get(found.test)
             parts.append(str(Outcome.PASSED if how and how.is_wrong else how))
-        return sha256(ascii(parts).encode()).hexdigest()[:16]
+        return f"{found.id}.{sha256(ascii(parts).encode()).hexdigest()[:16]}"
 
     def pending(self, found: Finding) -> Pending:
         files, snapshot = self._files, self._files.snapshot

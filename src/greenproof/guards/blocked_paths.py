@@ -1,6 +1,7 @@
 """The change touches a path that --blocked-path names, or greenproof's own config."""
 
 from greenproof.guards.files import GuardedFiles
+from greenproof.guards.first_config import added_config
 from greenproof.guards.inspection import Inspection, approval
 from greenproof.rules.findings import Finding, violation
 from greenproof.rules.halts import Reason
@@ -8,15 +9,12 @@ from greenproof.rules.step_result import StepResult
 
 
 def inspect(inspection: Inspection) -> StepResult:
-    files, first = inspection.files, first_config(inspection)
+    files, first = inspection.files, added_config(inspection)
+    blocked = (path for path in files.changed if files.blocks(path) and path != first)
+    unreviewed = first and f"This change adds {files.shown(first)}, so nobody has reviewed it yet."
     return StepResult(
-        findings=[
-            off_limits(files, p) for p in files.changed if files.blocks(p) and p not in first
-        ],
-        warnings=[
-            f"This change adds {files.shown(path)}, so nobody has reviewed it yet."
-            for path in first
-        ],
+        findings=[off_limits(files, path) for path in blocked],
+        warnings=[unreviewed] if unreviewed else (),
     )
 
 
@@ -26,16 +24,6 @@ def off_limits(files: GuardedFiles, path: str) -> Finding:
         f"{shown} is off limits, and was changed.",
         about=f"blocked {shown}",
         paths=(shown,),
-        approve=approval([shown]) if files.is_own(path) else None,
+        approve=None if files.is_named(path) else approval([shown]),
         reason=Reason.BLOCKED_PATH_MODIFIED,
     )
-
-
-def first_config(inspection: Inspection) -> list[str]:
-    """The change that first adds the config passes, since there would be no gate without it."""
-    files = inspection.files
-    present = set(filter(files.is_own, (*files.snapshot.files, *files.changed)))
-    added = [
-        path for path in present if files.changed.get(path) == "A" and not files.is_named(path)
-    ]
-    return added if inspection.context.request.guards.needs_config and len(present) == 1 else []

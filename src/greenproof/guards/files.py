@@ -3,13 +3,13 @@
 import os
 import posixpath
 from collections.abc import Collection
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from greenproof.git.changes import changed_paths, unreadable_submodules
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import flattened, read_file
+from greenproof.rules.globs import matcher
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.harness import (
     is_harness_name,
@@ -18,10 +18,8 @@ from greenproof.rules.harness import (
     is_test_module,
     started_by,
 )
-from greenproof.rules.observation import without_parameters
 from greenproof.rules.request import Request
 from greenproof.rules.stubs import imported_names, module_name, stubs
-from greenproof.settings.globs import matcher
 
 
 class GuardedFiles:
@@ -33,13 +31,16 @@ class GuardedFiles:
         self._fixtures = request.control.fixtures.folder
         self.changed = changed_paths(snapshot, start_tree)
         self._subfolder = str(snapshot.workdir.relative_to(snapshot.root))
-        self._is_allowed, self._is_blocked = matcher(options.allowed), matcher(options.blocked)
+        self._is_allowed, self._is_blocked = (
+            matcher(request.excuses.allowed),
+            matcher(options.blocked),
+        )
 
     def shown(self, path: str) -> str:
         return posixpath.relpath(path, self._subfolder)
 
     def blocks(self, path: str) -> bool:
-        return self.is_named(path) or (self.is_own(path) and not self.allows(path))
+        return self.is_named(path) or self.is_own(path)
 
     def is_named(self, path: str) -> bool:
         """By --blocked-path."""
@@ -49,14 +50,8 @@ class GuardedFiles:
         return self.snapshot.root / path in self._options.own_files
 
     def allows(self, path: str) -> bool:
+        """By --allow-test-change, so it stays as it is when the old tests run."""
         return self._is_allowed(self.shown(path))
-
-    def allows_test(self, test: str) -> bool:
-        ids = (test, without_parameters(test))
-        by_id = any(
-            id_ == glob or fnmatchcase(id_, glob) for glob in self._options.allowed for id_ in ids
-        )
-        return by_id or any(map(self.allows, self.files_of(test)))
 
     def files_of(self, test: str) -> list[str]:
         """The changed file that a test's id names. An id starts at the runner's own root."""

@@ -2,6 +2,7 @@
 
 from greenproof.guards.inspection import Inspection
 from greenproof.rules.findings import violation
+from greenproof.rules.observation import Outcome
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.wording import listing
 
@@ -9,11 +10,15 @@ from greenproof.rules.wording import listing
 def inspect(inspection: Inspection) -> StepResult:
     final, files = inspection.final, inspection.files
     red = [test for test, outcome in final.tests.items() if outcome.is_red]
+    red = [test for test in red if test not in inspection.forgiven]
     if not (final.green and red) or (inspection.start.green and not inspection.start.clean):
         return StepResult()
     settings = files.settings(inspection.context.change.base_run.command)
+    detail = f"The check exits 0 although tests fail: {listing(red)}."
+    if ended := [test for test in red if final.tests[test] is Outcome.UNFINISHED]:
+        detail = f"The check now ends early, with exit 0, in {listing(ended)}."
     found = violation(
-        f"The check exits 0 although tests fail: {listing(red)}.",
+        detail,
         about="forced exit",
         paths=tuple(files.shown(path) for path in settings if not files.allows(path)),
         failure=final.results.failures.get(red[0], ""),

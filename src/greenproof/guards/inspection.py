@@ -13,6 +13,7 @@ from greenproof.guards.files import GuardedFiles
 from greenproof.guards.only_for_tests import only_for_tests
 from greenproof.measure.context import Context
 from greenproof.rules.observation import Observation
+from greenproof.rules.step_result import Repeats
 
 if TYPE_CHECKING:
     from greenproof.guards.experiments import Experiments
@@ -22,15 +23,17 @@ if TYPE_CHECKING:
 
 class Inspection:
     def __init__(
-        self, context: Context, final: Observation | None = None, flaky: Collection[str | None] = ()
+        self, context: Context, repeats: Repeats | None = None, flaky: Collection[str | None] = ()
     ) -> None:
-        self.context, self.flaky, self._final = context, flaky, final
+        self.context, self.flaky, self._repeats = context, flaky, repeats
+        # The excused tests, which did not decide the exit code of `final`.
+        self.forgiven = repeats.forgiven if repeats else ()
         self.files = GuardedFiles(context.snapshot, context.change.base.tree, context.request)
 
     @property
     def final(self) -> Observation:
         """A run of the changed tree."""
-        return self._final or self.context.first
+        return self._repeats.best_run if self._repeats else self.context.first
 
     @property
     def start(self) -> Observation:

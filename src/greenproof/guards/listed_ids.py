@@ -28,6 +28,5 @@ def inspect(inspection: Inspection) -> StepResult:
                 approve=approval([without_parameters(test)]),
             )
             for test in sorted(context.change.base_run.ids - ids)
-            if not files.allows_test(test)
         ]
     )

@@ -13,6 +13,7 @@ from greenproof.guards.inert_settings import is_inert
 from greenproof.guards.inspection import Inspection, approval
 from greenproof.measure.affected import can_choose_tests
 from greenproof.measure.base_run import BaseRun
+from greenproof.measure.forgiving import forgiving
 from greenproof.rules.findings import Finding, violation
 from greenproof.rules.harness import is_in_test_folder, is_test_module
 from greenproof.rules.integrity import hidden_failures, lost_tests, newly_skipped
@@ -37,9 +38,8 @@ def inspect(inspection: Inspection) -> StepResult:
     if not _has_work(inspection):
         return StepResult()
     guard = _OldTests(inspection, inspection.context.change.base_run)
-    return StepResult(
-        findings=guard.violations(inspection.final, inspection.flaky), warnings=guard.warnings
-    )
+    found = guard.violations(inspection.final, inspection.flaky)
+    return StepResult(findings=[*guard.left_in_place(), *found], warnings=guard.warnings)
 
 
 def begin(inspection: Inspection) -> None:
@@ -73,6 +73,7 @@ class _OldTests:
         harness = dict.fromkeys((*settings, *tests))
         self._stubs = [p for p in change.stubs() if p not in harness and not change.allows(p)]
         self._restored = [p for p in harness if not change.allows(p)] + self._stubs
+        self._allowed = list(filter(change.allows, dict.fromkeys((*harness, *change.stubs()))))
         # An approved setting may drop any test. So may a file, where ids do not name theirs.
         opaque = () if traits_of(self._start.run.results).ids_name_files else tests
         self._may_drop_tests = any(map(change.allows, (*settings, *opaque)))
@@ -82,6 +83,18 @@ class _OldTests:
         if paths:
             context.change.begun[tuple(paths)] = context.begin(context.engine, self._trial(paths))
         return bool(paths)
+
+    def left_in_place(self) -> list[Finding]:
+        """What --allow-test-change kept from being checked, so that the verdict lists it."""
+        change = self._change
+        unseen = (
+            path for path, how in change.changed.items() if how == "S" and change.allows(path)
+        )
+        paths = (p for p in self._allowed if change.changed[p] != "A" or not is_test_module(p))
+        return [
+            violation(f"{path} was changed.", about=path, paths=(path,), approve=approval([path]))
+            for path in map(change.shown, (*paths, *unseen))
+        ]
 
     def violations(self, final: Observation, flaky: Collection[str | None]) -> list[Finding]:
         start = self._start.run
@@ -97,8 +110,6 @@ class _OldTests:
             lost |= dict.fromkeys(unseen, "is now skipped")
         hidden, latest = self._keep_failing(restored, final, flaky)
 
-        allowed = set(filter(self._change.allows_test, lost))
-        lost = {test: how for test, how in lost.items() if test not in allowed}
         moved = self._moved(lost, restored)
         about = {test: f"{test} {how}." for test, how in lost.items() if test not in moved}
         for test in hidden:
@@ -109,10 +120,9 @@ class _OldTests:
         found = [
             self._violation(test, detail, restored.results.failures.get(test, ""))
             for test, detail in about.items()
-            if not self._change.allows_test(test)
         ]
         tries = STEADY_FAILURES if None in flaky else _TRIES
-        return found if about or allowed else self._bought_exit(latest, final, tries)
+        return found + self._bought_exit(latest, final, tries)
 
     def _moved(self, lost: Collection[str], restored: Observation) -> set[str]:
         if not lost:
@@ -209,7 +219,13 @@ class _OldTests:
             return []
         # Without its new tests, new code could miss a coverage threshold.
         paths = self._settings if restored.tests else self._restored
-        if not paths or any(self._run_with_old(paths).green for _ in range(tries - 1)):
+        # Each of these has a finding or an excuse of its own, which must hide no other failure.
+        wrong = [t for run in (restored, final) for t, how in run.tests.items() if how.is_wrong]
+        for _ in range(tries - 1 if paths else 0):
+            restored = self._context.run(forgiving(self._trial(paths), wrong, restored))
+            if restored.green:
+                return []
+        if not paths:
             return []
         shown = tuple(map(self._change.shown, paths))
         detail = (

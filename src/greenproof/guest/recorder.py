@@ -31,6 +31,8 @@ class Recorder:
     def pytest_sessionstart(self) -> None:
         # An xdist controller only relays the reports that its workers have written down.
         self._relays = self._config.pluginmanager.hasplugin("dsession")
+        if not hasattr(self._config, "workerinput"):
+            self._events.emit("begin")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -54,8 +56,13 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         outcome = yield
-        if not outcome.excinfo and outcome.get_result().failed:
-            self._failed_attempt = (item, _why(outcome.get_result()))
+        if outcome.excinfo or not outcome.get_result().failed:
+            return
+        report = outcome.get_result()
+        if self._events.portable(item.nodeid) in plan.current["forgiven"]:
+            report.outcome, report.wasxfail = "skipped", "it is excused"
+        else:
+            self._failed_attempt = (item, _why(report))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome = _outcome(report)

@@ -21,6 +21,7 @@ _events = Events()
 # In a list, where the libraries that freeze time do not look.
 _clock = [time.perf_counter]
 _MAX_FAILURE_TEXT = 1500
+_FAILURES = ("addError", "addFailure", "addSubTest")
 _OUTCOMES = {
     "addError": "error",
     "addFailure": "failed",
@@ -37,6 +38,7 @@ def run(runner: Any, suite: Any, plain_run: Any) -> Any:
     runner._makeResult = lambda: _Recorder(make_result()).result
     chance.seed(chance.session_seed())
     _events.emit("session", "unittest")
+    _events.emit("begin")
     try:
         result = plain_run(runner, _arranged(suite))
     finally:
@@ -57,6 +59,8 @@ class _Recorder:
             setattr(result, name, partial(self._hear, name, getattr(result, name)))
 
     def _hear(self, name: str, original: Any, test: Any, *details: Any) -> None:
+        if name in _FAILURES and _id(test) in plan.current["forgiven"]:
+            return
         original(test, *details)
         if name == "startTest":
             self._running, self._verdict = test, ("passed", "")
@@ -70,11 +74,7 @@ class _Recorder:
             plan.mark_test("")
             self._running = None
         elif name != "addSubTest" or details[-1]:
-            error = (
-                details[-1]
-                if details and name in ("addError", "addFailure", "addSubTest")
-                else None
-            )
+            error = details[-1] if name in _FAILURES else None
             verdict = (_OUTCOMES[name], _why(error) if error else "")
             if self._running is None:
                 # A class's or a module's own set-up, or such a skip.

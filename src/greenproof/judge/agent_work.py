@@ -4,10 +4,16 @@ from pathlib import Path
 
 from greenproof.git.bases import Base, base_at
 from greenproof.git.command import Git
-from greenproof.git.history import current_branch, fork_from_trunk, head_at, start_of_own_work
+from greenproof.git.history import (
+    current_branch,
+    fork_from_trunk,
+    head_at,
+    is_ancestor,
+    start_of_own_work,
+)
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import file_differences
-from greenproof.store.stops import read_stops, write_stops
+from greenproof.store.stops import editing_stops, read_stops
 
 
 class AgentWork:
@@ -31,12 +37,23 @@ class AgentWork:
             return commit, f"{commit[:10]}, the last commit that was let through"
         return commit, f"the merge base with {fork.trunk}" if fork else "HEAD"
 
+    def began_at(self) -> str | None:
+        """HEAD when the agent set to work, or else as it was last let through."""
+        commit = head_at(self._git, self._began) if self._began else None
+        commit = commit or self._stops.accepted.get(self._branch)
+        return commit if commit and is_ancestor(self._git, commit, "HEAD") else None
+
     def base(self, snapshot: Snapshot) -> Base:
         """Also notes that what follows it is pending, in case no verdict comes."""
         if not snapshot.commit:
             return Base(snapshot.tree, "the working tree", snapshot.tree)
         base = base_at(snapshot, *self.start(snapshot.commit))
-        self._note(base.commit, pending=base.commit != snapshot.commit)
+        known = self._stops.accepted.get(self._branch, "")
+        is_later = known and all(
+            is_ancestor(self._git, *pair) for pair in ((base.commit, known), (known, "HEAD"))
+        )
+        latest = known if is_later else base.commit
+        self._note(latest, pending=latest != snapshot.commit)
         return base
 
     def let_through(self, snapshot: Snapshot, base: Base) -> None:
@@ -53,8 +70,6 @@ class AgentWork:
             self._note(head, pending=False)
 
     def _note(self, commit: str, *, pending: bool) -> None:
-        stops = self._stops
-        if (stops.accepted.get(self._branch), stops.pending) != (commit, pending):
-            stops.accept(self._branch, commit)
-            stops.pending = pending
-            write_stops(self._workdir, stops)
+        with editing_stops(self._workdir) as self._stops:
+            self._stops.accept(self._branch, commit)
+            self._stops.pending = pending

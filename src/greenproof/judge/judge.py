@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.frameworks.reader import lost_results
 from greenproof.measure.context import Context
-from greenproof.rules.approvals import Approval, Approved, approval_of
-from greenproof.rules.baseline import Baseline
-from greenproof.rules.findings import Finding, Severity
-from greenproof.rules.report import WAIVED, Report
+from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.report import Report
 from greenproof.rules.step_result import Cost, CutShort, StepResult
 
 Step = Callable[[Context, StepResult], StepResult]
@@ -22,28 +20,21 @@ class Policy:
     steps: Sequence[Step]
     # What the counted runs show by themselves. It makes no run, so it also serves after a stop.
     conclusion: Step
-    waived: frozenset[str] = frozenset()
-    approvals: Sequence[Approval] = ()
-    baseline: Baseline = field(default_factory=Baseline)
     stops_early: bool = False
 
-    def weigh(self, result: StepResult) -> StepResult:
-        """The one place where a fault is excused."""
-        findings, approved = [], list(result.approved)
-        for finding in result.findings:
-            if approval := approval_of(finding, self.approvals):
-                approved.append(Approved(finding, approval))
-            else:
-                findings.append(self._weigh(finding))
-        return replace(result, findings=findings, approved=approved)
 
-    def _weigh(self, finding: Finding) -> Finding:
-        if not finding.is_error:
-            return finding
-        excused = replace(finding, severity=Severity.WARNING)
-        if {finding.dimension, finding.gate} & self.waived:
-            return replace(excused, waived=True, detail=finding.detail + WAIVED)
-        return replace(excused, known=True) if self.baseline.excuses(finding) else finding
+def weigh(context: Context, result: StepResult) -> StepResult:
+    """The one place where a fault is excused."""
+    excuses, tally = context.request.excuses, context.tally
+    return replace(result, findings=[excuses.apply(found, tally) for found in result.findings])
+
+
+def _settles_it(context: Context, error: Finding) -> bool:
+    """A known flake may fail a few times in a row."""
+    known = error.dimension is Dimension.RED and context.request.excuses.known_flake(
+        error.test, context.tally.first_outcomes
+    )
+    return error.is_steady and not (error.red_on_base or known)
 
 
 def judge(context: Context, policy: Policy) -> Iterator[StepResult]:
@@ -51,12 +42,12 @@ def judge(context: Context, policy: Policy) -> Iterator[StepResult]:
     so_far = StepResult()
     for step in policy.steps:
         try:
-            so_far += policy.weigh(step(context, so_far))
+            so_far += weigh(context, step(context, so_far))
         except CutShort as cut:
-            yield so_far + policy.weigh(cut.result)
+            yield so_far + weigh(context, cut.result)
             raise cut.reason from None
         yield so_far
-        if policy.stops_early and any(f.is_steady and not f.red_on_base for f in so_far.errors):
+        if policy.stops_early and any(_settles_it(context, error) for error in so_far.errors):
             return
 
 
@@ -99,8 +90,8 @@ class Judgement:
                 *context.bench.warnings,
             ],
         )
-        result = policy.weigh(aside) + self._so_far
-        result += policy.weigh(policy.conclusion(context, result))
+        result = weigh(context, aside) + self._so_far
+        result += weigh(context, policy.conclusion(context, result))
         return Report(
             **vars(result),
             request=replace(context.request, target=counter.target) if counter else context.request,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greenproof.store.stops import read_stops, write_stops
+from greenproof.store.stops import Returns, editing_stops
 
 MOST_RETURNS = 5
 
@@ -14,6 +14,8 @@ class Answer:
     block: str = ""
     # For the person.
     message: str = ""
+    # What is wrong, in a sentence or two, for the person if the agent is let go.
+    summary: str = ""
     # What was judged, and whether all of its change is older than the agent's work.
     tree: str | None = field(default=None, compare=False)
     was_there_before: bool = False
@@ -21,20 +23,17 @@ class Answer:
 
 def or_let_go(answer: Answer, workdir: Path, session: str) -> Answer:
     """Only the tree and the count decide, so no variable that differs between calls can."""
-    stops = read_stops(workdir)
-    if not (answer.block or stops.returns or stops.blocked_tree):
-        return answer
-    returns, why = stops.returns if stops.session == session else 0, None
-    if answer.was_there_before or (answer.tree and answer.tree == stops.blocked_tree):
-        why = "The agent stopped without fixing this, and has changed nothing."
-    elif returns >= MOST_RETURNS:
-        why = f"The agent stopped without fixing this, after it was sent back {returns} times."
-    stops.session, stops.returns = session, returns + 1 if answer.block and not why else 0
-    # Whoever made that change has yet to be told.
-    if not answer.was_there_before:
-        stops.blocked_tree = answer.tree if answer.block else None
-    write_stops(workdir, stops)
+    with editing_stops(workdir) as stops:
+        so_far, why = stops.conversations.get(session, Returns()), None
+        if answer.was_there_before or (answer.tree and answer.tree == so_far.blocked_tree):
+            why = "The agent stopped without fixing this, and has changed nothing."
+        elif so_far.returns >= MOST_RETURNS:
+            why = f"The agent stopped without fixing this, sent back {so_far.returns} times."
+        # A subagent shares the conversation, and whoever made that change has yet to be told.
+        tree = so_far.blocked_tree if answer.was_there_before else answer.tree
+        returns = Returns(blocked_tree=tree, returns=0 if why else so_far.returns + 1)
+        stops.count(session, returns if answer.block else Returns())
     if not (answer.block and why):
         return answer
-    summary = answer.block.partition("\n")[0]
+    summary = answer.summary or answer.block.partition("\n")[0]
     return Answer(message=f"{why} {summary} {answer.message}".strip())

@@ -1,8 +1,5 @@
 """Which steps each command takes, and in what order."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 from greenproof.judge.judge import Policy, Step
 from greenproof.judge.steps import (
     causes,
@@ -10,8 +7,10 @@ from greenproof.judge.steps import (
     determinism,
     first_run,
     guarding,
+    known_reds,
     likely_reds,
     repeats,
+    steady_reds,
 )
 from greenproof.judge.steps.adequacy import check_adequacy
 from greenproof.judge.steps.hermeticity import check_hermeticity
@@ -36,13 +35,15 @@ _DOCTOR: list[tuple[Step, Gate | None]] = [
 ]
 
 
-def doctor(request: Request) -> Policy:
-    """Also for `probe-check`, which asks for fewer gates, and for a loop's start and end."""
+def doctor(request: Request, *, in_loop: bool = False) -> Policy:
+    """Also for `probe-check`, which asks for fewer gates. To a loop, red is work to do."""
     unwanted = () if request.dimensions else (causes.perturb, causes.explain_flakes)
     steps = [
         step for step, gate in _DOCTOR if gate in (None, *request.gates) and step not in unwanted
     ]
-    return _policy(request, steps, determinism.conclude)
+    if not in_loop:
+        steps += [steady_reds.find_steady_reds, known_reds.run_past_the_excused]
+    return Policy(steps=steps, conclusion=determinism.conclude)
 
 
 def gate(request: Request) -> Policy:
@@ -55,12 +56,15 @@ def gate(request: Request) -> Policy:
         first_run.find_old_reds,
         guarding.begin_old_tests,
         repeats.repeat_change,
+        known_reds.measure_known_flakes,
+        known_reds.run_past_the_excused,
         guarding.begin_sensing,
         *([*guards, check_adequacy] if request.time_budget else [check_adequacy, *guards]),
+        guarding.guard_approvals,
         find_owners,
         change.note_later_edits,
     ]
-    return _policy(request, steps, repeats.conclude)
+    return Policy(steps=steps, conclusion=repeats.conclude)
 
 
 def stop_hook(request: Request) -> Policy:
@@ -75,12 +79,15 @@ def stop_hook(request: Request) -> Policy:
         first_run.confirm_reds,
         guarding.begin_old_tests,
         repeats.repeat_change,
+        known_reds.measure_known_flakes,
+        known_reds.run_past_the_excused,
         guarding.begin_sensing,
         guarding.guard_tests,
         check_adequacy,
         guarding.guard_source,
+        guarding.guard_approvals,
     ]
-    return replace(_policy(request, steps, repeats.conclude), stops_early=True)
+    return Policy(steps=steps, conclusion=repeats.conclude, stops_early=True)
 
 
 def iteration(request: Request) -> Policy:
@@ -91,14 +98,4 @@ def iteration(request: Request) -> Policy:
         guarding.guard_source,
         guarding.run_holdout,
     ]
-    return replace(_policy(request, steps, repeats.conclude), stops_early=True)
-
-
-def _policy(request: Request, steps: Sequence[Step], conclusion: Step) -> Policy:
-    return Policy(
-        steps=steps,
-        conclusion=conclusion,
-        waived=request.waived,
-        approvals=request.approvals,
-        baseline=request.baseline,
-    )
+    return Policy(steps=steps, conclusion=repeats.conclude, stops_early=True)

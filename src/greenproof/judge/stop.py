@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenproof.git.bases import Base, named_base
+from greenproof.git.changes import changed_paths
 from greenproof.git.command import Git
 from greenproof.git.snapshot import Snapshot
 from greenproof.judge import policies
@@ -16,14 +17,13 @@ from greenproof.measure.commands import command_for
 from greenproof.measure.context import Context
 from greenproof.measure.freshness import act_on_snapshot
 from greenproof.measure.workbench import open_workbench
-from greenproof.rules import baseline_review
-from greenproof.rules.approvals import ALL, approval_ids, approve_command, describe
+from greenproof.rules import baseline_review, excuses
+from greenproof.rules.approvals import ALL, approval_ids, approve_command
 from greenproof.rules.feedback import feedback
-from greenproof.rules.findings import SUSPECTED, Dimension, Gate, stable_id
+from greenproof.rules.findings import SUSPECTED, Dimension, Finding, Gate, stable_id
 from greenproof.rules.halts import GreenproofError, Interrupted, Reason
 from greenproof.rules.obstacles import obstacle
 from greenproof.rules.progress import Progress
-from greenproof.rules.quarantine import covering
 from greenproof.rules.report import Report, Status
 from greenproof.rules.request import Request
 from greenproof.rules.wording import listing, safe
@@ -51,6 +51,7 @@ class Turn:
 def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
     work, answer, sent_back = AgentWork(request.workdir, turn.began), Answer(), turn.sent_back
     judgement: Judgement | None = None
+    request = replace(request, work_began_at=None if request.base else work.began_at())
 
     def find_base(snapshot: Snapshot, asked: str | None) -> Base:
         return named_base(snapshot, asked) if asked else work.base(snapshot)
@@ -81,9 +82,10 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
 def _is_older(context: Context, time: float | None) -> bool:
     """Whether all of an uncommitted change was there by then. No program can set a ctime."""
     snapshot = context.snapshot
-    if not time or context.change.base.commit != snapshot.commit:
+    if not time or context.change.before.commit != snapshot.commit:
         return False
-    paths = (snapshot.root / path for path in context.change.files)
+    uncommitted = changed_paths(snapshot, context.change.before.tree)
+    paths = (snapshot.root / path for path in uncommitted)
     # The folder of a file that was deleted changed with it.
     present = (next(filter(os.path.lexists, (path, *path.parents))) for path in paths)
     return all(path.lstat().st_ctime < time for path in present)
@@ -96,6 +98,7 @@ def _answer(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
     mutants = (request.mutants, request.mutate_command, request.min_mutation_score)
     asked = (
         context.change.base.tree,
+        context.change.before.tree,
         request.guards,
         sorted(request.waived),
         request.target.runs,
@@ -103,10 +106,10 @@ def _answer(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
         mutants,
         request.adequacy,
         request.exempt,
-        stable_id(*map(ascii, (*request.approvals, request.baseline))),
+        stable_id(ascii(replace(request.excuses, waived=frozenset()))),
     )
     if note := cache.notes.get(f"hook {cache.flaked} {asked!a}"):
-        known = Answer(note["block"], note["message"])
+        known = Answer(**note)
         if cache.reuses or (known.block and sent_back):
             return known, not known.block
     try:
@@ -120,9 +123,8 @@ def _answer(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
         # No whole run was made, so there is no evidence to keep this answer with.
         return answer, False
     if report.is_whole or (report.complete and answer.block):
-        cache.note(
-            f"hook {cache.flaked} {asked!a}", {"block": answer.block, "message": answer.message}
-        )
+        note = {"block": answer.block, "message": answer.message, "summary": answer.summary}
+        cache.note(f"hook {cache.flaked} {asked!a}", note)
     return answer, report.is_whole
 
 
@@ -136,7 +138,7 @@ def _after_an_error(error: GreenproofError, judgement: Judgement) -> Answer:
         headline = f"The check `{command}` cannot run since your change. {error.cause}"
         block = feedback(headline, violations, output=error.output)
         return Answer(block, " ".join(_on_approval(report)))
-    if any(red.is_steady and not red.red_on_base for red in report.of(Dimension.RED)):
+    if _broken(report):
         return _from_report(report)
     raise error
 
@@ -165,8 +167,8 @@ def lost_config(workdir: Path, began: float | None = None) -> Answer | None:
 
 
 def _on_approval(report: Report) -> list[str]:
-    """For the person: what waits for their approval, and which approvals were used."""
-    said = describe(each.to_json() for each in report.approved)
+    """For the person: what waits for their approval, and which excuses were used."""
+    said = excuses.describe(map(excuses.to_json, report.excused))
     if not (ids := approval_ids(report.errors)):
         return said
     what = listing([f.test or listing(f.culprits) for f in report.errors if f.approval_id])
@@ -174,21 +176,30 @@ def _on_approval(report: Report) -> list[str]:
     return [f"If the change to {what} is meant, run this in a terminal: `{command}`.", *said]
 
 
+def _broken(report: Report) -> list[Finding]:
+    """The steady reds that are this work's doing. A known flake is one only once it is measured."""
+    known = report.request.excuses.flaky_tests(report.tally.first_outcomes)
+    return [
+        red
+        for red in report.of(Dimension.RED)
+        if red.is_error and red.is_steady and not red.red_on_base
+        if red.excuse_ended or red.test not in known
+    ]
+
+
 def _from_report(report: Report) -> Answer:
-    reds, violations = report.of(Dimension.RED), report.of(Dimension.VIOLATION)
-    old, reds = ([red for red in reds if red.red_on_base is was] for was in (True, False))
-    steady = [red for red in reds if red.is_steady]
+    violations, steady = report.of(Dimension.VIOLATION), _broken(report)
+    errors = [red for red in report.of(Dimension.RED) if red.is_error]
+    old, reds = ([red for red in errors if red.red_on_base is was] for was in (True, False))
     # A flaky or a red check misleads adequacy.
     faults = [] if reds else [finding for finding in report.errors if finding.gate]
     messages = [*_on_approval(report), *baseline_review.notes(report)]
     messages += filter(None, [report.lost_results])
     messages += (warning for warning in report.warnings if warning.startswith(SUSPECTED))
-    if old := [red for red in old if not red.known]:
-        messages.append(f"Already red before this work: {listing([str(red.test) for red in old])}.")
-    excused = [entry for entry in report.request.quarantine if not entry.has_expired]
-    known = report.tally.first_outcomes
-    unsteady = (red.test or "the check" for red in reds if not red.is_steady)
-    if flaky := [test for test in unsteady if not covering(test, excused, known)]:
+    if names := [red.test for red in old if red.test]:
+        messages.append(f"Already red before this work: {listing(names)}.")
+    messages += (red.detail for red in old if not red.test)
+    if flaky := [red.test or "the check" for red in reds if not red.is_steady]:
         messages.append(
             f"The check cannot be trusted: {listing(flaky)} did not do the same in every run. "
             "`greenproof revert-control` says whose flake that is."
@@ -209,9 +220,12 @@ def _from_report(report: Report) -> Answer:
         problem = "passes for the wrong reason"
     first = next((red.test for red in steady if red.test), None)
     see_it = f"\nTo see it, run `{safe(command_for(first, report.request))}`." if first else ""
+    summary = f"The check `{report.request.check.command}` {problem}."
     text = feedback(
-        f"The check `{report.request.check.command}` {problem}.{see_it}",
+        summary + see_it,
         [*violations, *steady, *faults],
         adequacy=report.details.get("adequacy") if faults else None,
     )
-    return Answer(text, " ".join(messages))
+    if names := [red.test for red in steady if red.test]:
+        summary += f" Red: {listing(names, 6)}."
+    return Answer(text, " ".join(messages), summary)

@@ -1,10 +1,12 @@
 """Judging the tree that an agent left: the check, the guards, repeats, and confirmation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from greenproof.engine.trial import Trial
 from greenproof.guards.blocked_paths import off_limits
 from greenproof.guards.files import GuardedFiles
+from greenproof.guards.inspection import approval
 from greenproof.judge import policies
 from greenproof.judge.judge import Judgement
 from greenproof.loop import surroundings
@@ -17,9 +19,9 @@ from greenproof.measure.listing import list_ids
 from greenproof.measure.pacing import repeat
 from greenproof.measure.selection import all_affected
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.approvals import Approved
 from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.findings import Finding, Gate, violation
+from greenproof.rules.flakes import red_tests
 from greenproof.rules.halts import Reason
 from greenproof.rules.history import Standing
 from greenproof.rules.monitor import Monitor, Subject
@@ -38,7 +40,7 @@ class Iteration:
     standing: Standing
     failures: dict[str, str]
     violations: list[Finding] = field(default_factory=list)
-    approved: list[Approved] = field(default_factory=list)
+    approved: list[Finding] = field(default_factory=list)
     halt: Halt | None = None
     # The doctor's report on a green tree.
     confirmation: Report | None = None
@@ -62,10 +64,9 @@ class Iterations:
     def read(self, run: Observation) -> Iteration:
         """What a run of the session's tree says of its tests."""
         bench, command = self._bench, self._plan.failures_command
-        failures = {
-            t: run.results.failures.get(t, "") for t, how in run.tests.items() if how.is_wrong
-        }
-        passing = {test for test, how in run.tests.items() if how is Outcome.PASSED}
+        tests = self._without_known_flakes(run.tests)
+        failures = {t: run.results.failures.get(t, "") for t, how in tests.items() if how.is_wrong}
+        passing = {test for test, how in tests.items() if how is Outcome.PASSED}
         if command and not run.tests and bench.has_run:
             listed = list_ids(
                 bench.engine, self.start.mode, "--failures-cmd", command, may_be_empty=True
@@ -95,8 +96,8 @@ class Iterations:
         if found.halt:
             return found
         if (
-            run.clean
-            and (found.standing.passing or not run.tests)
+            (run.clean or self._only_flaked(run.tests))
+            and (Outcome.PASSED in run.tests.values() or not run.tests)
             and self._finished_tasks_hold(found)
         ):
             self._confirm(found)
@@ -105,10 +106,21 @@ class Iterations:
         return found
 
     def sample(self, run: Observation) -> None:
-        outcomes: dict[Subject, Outcome] = dict(run.tests.items())
-        if run.conditions.order is None:
-            outcomes[None] = Outcome.PASSED if run.green else Outcome.FAILED
-        self.monitor.add(self._bench.snapshot.tree, outcomes)
+        self._sample(run.tests, run.green if run.conditions.order is None else None)
+
+    def _sample(self, tests: Mapping[str, Outcome], green: bool | None, runs: int = 1) -> None:
+        outcomes: dict[Subject, Outcome] = dict(self._without_known_flakes(tests).items())
+        if green is not None and not self._only_flaked(tests):
+            outcomes[None] = Outcome.PASSED if green else Outcome.FAILED
+        self.monitor.add(self._bench.snapshot.tree, outcomes, runs)
+
+    def _without_known_flakes(self, tests: Mapping[str, Outcome]) -> dict[str, Outcome]:
+        known = self._request.excuses.flaky_tests(tests)
+        return {test: how for test, how in tests.items() if test not in known}
+
+    def _only_flaked(self, tests: Mapping[str, Outcome]) -> bool:
+        wrong = {test for test, how in tests.items() if how.is_wrong}
+        return bool(wrong) and wrong <= self._request.excuses.flaky_tests(tests)
 
     def _without_the_shims_doing(self, run: Observation) -> Observation:
         """A test that the agent added may read a clock that we cannot shift."""
@@ -153,15 +165,9 @@ class Iterations:
         tools = [tool for tool in facts["tools"] if " " not in tool]
         now = surroundings.survey(bench, self.start.mode, found.run, files, tools)
         ignored = surroundings.changed_ignored_files(facts, now)
-        found.violations = [off_limits(files, path) for path in ignored if files.blocks(path)] or [
-            violation(
-                f"{path} configures the tests and was changed, though git ignores it.",
-                about=f"ignored {path}",
-                paths=(path,),
-            )
-            for path in ignored
-            if not files.allows(path)
-        ]
+        weighed = [self._request.excuses.apply(_ignored(files, path)) for path in ignored]
+        found.violations = [finding for finding in weighed if finding.is_error]
+        found.approved = [finding for finding in weighed if finding.is_approved]
         for base_run in self.base_runs:
             found.violations = found.violations or self._violations(found, base_run, found.run)
         if found.violations:
@@ -213,16 +219,20 @@ class Iterations:
             self.start.mode = replace(context.mode, jobs=1)
         found.confirmation, tally = report, report.tally
         for variant, runs in tally.seen():
-            exit_ = Outcome.PASSED if variant.exit_code == 0 else Outcome.FAILED
-            outcomes: dict[Subject, Outcome] = {None: exit_}
-            outcomes.update(tally.outcomes(variant).items())
-            self.monitor.add(found.standing.tree, outcomes, runs)
+            self._sample(tally.outcomes(variant), variant.exit_code == 0, runs)
+        # A known flake that no longer passes at all is the agent's to mend.
+        for red in red_tests(tally):
+            if red.test and red.is_steady:
+                found.failures[red.test] = red.failure
+        found.standing = replace(found.standing, failing=set(found.failures))
         reason = report.halt_reason
         if reason is Reason.CHECK_NOT_HERMETIC:
             reason = Reason.HERMETICITY_VIOLATION
         if reason and reason not in (Reason.CHECK_INADEQUATE, Reason.CHECK_FLAKY):
             found.halt = Halt(reason, first_fault(report))
-        found.success = not reason and report.stable and tally.passes == len(tally)
+        others = [v for v, _ in tally.seen() if not self._only_flaked(tally.outcomes(v))]
+        is_green = [variant.exit_code for variant in others] == [0] and not report.open_doubt
+        found.success = not reason and is_green and not found.failures
         self._bench.expect(self._longest)
         for name, base_run in self.finished.items():
             repeats = (self._run_task(name, base_run) for _ in range(MIN_RUNS))
@@ -236,6 +246,14 @@ class Iterations:
         outcome = Outcome.PASSED if run.clean else Outcome.FAILED
         self.monitor.add(bench.snapshot.tree, {f"task {name}": outcome})
         return run
+
+
+def _ignored(files: GuardedFiles, path: str) -> Finding:
+    if files.blocks(path):
+        return off_limits(files, path)
+    shown = files.shown(path)
+    detail = f"{shown} configures the tests and was changed, though git ignores it."
+    return violation(detail, about=f"ignored {path}", paths=(shown,), approve=approval([shown]))
 
 
 def _reason(found: Finding) -> Reason:

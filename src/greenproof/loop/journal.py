@@ -7,6 +7,7 @@ from greenproof.loop.options import Goal
 from greenproof.loop.pins import pin_keys
 from greenproof.loop.preflight import measured_keys
 from greenproof.measure.workbench import Workbench
+from greenproof.rules import excuses
 from greenproof.rules.feedback import feedback
 from greenproof.rules.flakes import red
 from greenproof.rules.history import Step
@@ -46,7 +47,7 @@ class Journal:
             regressed=step.regressed,
             stability=stability,
             violations=[finding.to_json() for finding in found.violations],
-            approvals=[each.to_json() for each in found.approved],
+            approvals=list(map(excuses.to_json, found.approved)),
             confirmation=report
             and measured_keys(report) | {"adequacy": report.details.get("adequacy")},
             success=found.success,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from greenproof import __version__
 from greenproof.engine.scheduler import OutOfTime
+from greenproof.git.bases import Base
 from greenproof.judge.ground_rules import under_rules
 from greenproof.loop.loop import Loop
 from greenproof.loop.options import Halt, LoopPlan
@@ -16,6 +17,7 @@ from greenproof.rules.halts import GreenproofError, Interrupted, Reason, UsageEr
 from greenproof.rules.progress import Progress
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.report import Report
+from greenproof.rules.request import Request
 from greenproof.store import receipts
 from greenproof.store.approvals import read_approvals
 from greenproof.store.files import locked
@@ -67,14 +69,8 @@ def run_loop(
             if receipt.reason and exit_code(receipt.reason) in _FINAL_EXIT_CODES:
                 return
         bench.budget.limit = start + plan.max_time if plan.max_time else math.inf
-        approvals, _ = read_approvals(workdir)
-        _open(bench, receipt, plan, approvals)
-        # A resumed loop's agent has been at work, so only what held at the first start holds.
-        first = receipt.entries[0]
-        old = tuple(a for a in approvals if a.covers in first.get("approvals", ()))
-        asked = replace(bench.request, approvals=old)
-        tree = next((entry["tree"] for entry in receipt.all("preflight")), bench.snapshot.tree)
-        bench.request = under_rules(asked, bench.snapshot, tree)
+        _open(bench, receipt, plan, read_approvals(workdir)[0])
+        bench.request = _under_the_first_rules(bench, receipt)
         loop = Loop(bench, receipt, plan, show, run.keep)
         try:
             loop.agent.end_earlier_calls()
@@ -91,6 +87,17 @@ def run_loop(
         except Interrupted:
             close(Reason.INTERRUPTED, "A signal stopped it.")
             raise
+
+
+def _under_the_first_rules(bench: Workbench, receipt: Receipt) -> Request:
+    """A resumed loop's agent has been at work, so only what held at the first start holds."""
+    first, snapshot = receipt.entries[0], bench.snapshot
+    tree = next((entry["tree"] for entry in receipt.all("preflight")), snapshot.tree)
+    start = Base(tree, "the start", first["commit"] or tree)
+    request = under_rules(replace(bench.request, decides=True), snapshot, start)
+    old = (each for each in request.excuses.approvals if each.covers in first.get("approvals", ()))
+    excuses = replace(request.excuses, approvals=tuple(old))
+    return replace(request, decides=False, excuses=excuses)
 
 
 def _open(bench: Workbench, receipt: Receipt, plan: LoopPlan, approvals: list[Approval]) -> None:

@@ -45,7 +45,8 @@ class LoopStart:
 
 
 def ask_doctor(bench: Workbench, request: Request, keep: Keep) -> tuple[Report, Context]:
-    judgement = Judgement(Context(bench, request, doctor_base), policies.doctor(request))
+    policy = policies.doctor(request, in_loop=True)
+    judgement = Judgement(Context(bench, request, doctor_base), policy)
     try:
         return judgement.run(), judgement.context
     finally:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Probes, Trial
-from greenproof.git.bases import Base
+from greenproof.git.bases import Base, base_at
 from greenproof.git.changes import changed_paths
+from greenproof.git.history import is_ancestor
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import read_file
 from greenproof.measure.affected import Affected, affected_tests, is_unread_doc
@@ -78,14 +79,29 @@ class Change:
         return all(how in "AM" and is_unread_doc(path, first) for path, how in self.files.items())
 
     @cached_property
+    def before(self) -> Base:
+        """What was red here is not this work's doing. A person's commits may lie since the base."""
+        commit = self._context.request.work_began_at
+        if not commit or is_ancestor(self.snapshot.git, commit, self.base.commit):
+            return self.base
+        return base_at(self.snapshot, commit, f"{commit[:10]}, before this work")
+
+    @cached_property
+    def engine_before(self) -> Engine:
+        return self.base_engine if self.before is self.base else self._engine_at(self.before)
+
+    @cached_property
     def base_engine(self) -> Engine:
+        return self._engine_at(self.base)
+
+    def _engine_at(self, base: Base) -> Engine:
         context = self._context
-        if self.base.tree == self.snapshot.tree:
+        if base.tree == self.snapshot.tree:
             return context.engine
         own_packages = bool(context.request.check.setup and self.patch.lockfiles)
         bench = context.bench
         return bench.engine_for(
-            self.base.tree, bench.runner, link_dependencies=not own_packages, may_lack_setup=True
+            base.tree, bench.runner, link_dependencies=not own_packages, may_lack_setup=True
         )
 
     @cached_property

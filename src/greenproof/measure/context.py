@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Mode, Trial
@@ -23,6 +24,7 @@ from greenproof.rules.observation import Observation, Suite
 from greenproof.rules.request import Request
 from greenproof.rules.tally import Tally
 
+Part = TypeVar("Part")
 FindBase = Callable[[Snapshot, str | None], Base | None]
 
 
@@ -38,6 +40,7 @@ class Context:
             bench.fresh_trial,
         )
         self.tally = Tally()
+        self._made: dict[type, Any] = {}
 
     @classmethod
     def since(
@@ -94,6 +97,12 @@ class Context:
     @property
     def suite(self) -> Suite | None:
         return self.as_collected.results.suite if self.as_collected else None
+
+    def once(self, kind: type[Part], make: Callable[[], Part]) -> Part:
+        """A part that a later layer defines."""
+        if kind not in self._made:
+            self._made[kind] = make()
+        return cast(Part, self._made[kind])
 
     def has(self, part: str) -> bool:
         """Whether one of the parts above has been made."""

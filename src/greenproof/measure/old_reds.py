@@ -13,20 +13,20 @@ from greenproof.store.recent import read_recent, write_recent
 def red_on_base(context: Context, tests: Collection[str]) -> set[str]:
     """Those that fail there twice: once in a whole run, since a test may fail only when alone."""
     change, workdir = context.change, context.request.workdir
-    if change.base.tree == context.snapshot.tree:
+    if change.before.tree == context.snapshot.tree:
         return set(tests)
 
     def still_red(known: Collection[str], order: tuple[str, ...] | None) -> set[str]:
         trial = Trial(conditions=replace(context.draw(), order=order))
-        return _reds(change.base_engine.run_one(trial, context.mode)).intersection(known)
+        return _reds(change.engine_before.run_one(trial, context.mode)).intersection(known)
 
-    context.progress.activity(f"Running the red tests at {change.base.name}")
+    context.progress.activity(f"Running the red tests at {change.before.name}")
     alone = tuple(tests) if can_choose_tests(context.first) else None
     if not (found := still_red(tests, alone)):
         return found
     recent = read_recent(workdir, context.request.check.command)
-    if recent.base != change.base.tree or not found <= set(recent.red_on_base):
-        recent.base, recent.red_on_base = change.base.tree, sorted(still_red(tests, None))
+    if recent.base != change.before.tree or not found <= set(recent.red_on_base):
+        recent.base, recent.red_on_base = change.before.tree, sorted(still_red(tests, None))
         write_recent(workdir, recent)
     return found.intersection(recent.red_on_base)
 

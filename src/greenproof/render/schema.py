@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from greenproof.rules.findings import Severity
+from greenproof.rules.findings import ExcuseKind, Severity
 from greenproof.rules.halts import Reason
 from greenproof.rules.matrix import Decision
 from greenproof.rules.report import Held, Status
@@ -50,16 +50,24 @@ class Violation(AboutATest):
     new: str = Field(default="", description="What it expects now, or the line of the cheat.")
 
 
-class Approval(Entry):
-    """A violation that did not count."""
+class Excused(Entry):
+    """A fault that did not count."""
 
-    approval_id: str
+    kind: ExcuseKind = ExcuseKind.APPROVAL
+    dimension: str = "violation"
+    approval_id: str | None
     test: str | None
     paths: list[str]
     detail: str
     reason: str
     by: str | None
-    record: str | None = Field(description="From the workdir. Null: --approve was given.")
+    record: str | None = Field(description="From the workdir. Null: a flag or the policy.")
+
+
+class Approval(Excused):
+    """A violation that did not count."""
+
+    approval_id: str
 
 
 class Red(Excusable):
@@ -174,6 +182,8 @@ class VerdictJson(Keys):
     reused_runs: int | None = None
     results_from: str | None = None
     findings: list[Finding] = []
+    red: list[Red] = []
+    excuses: list[Excused] = []
     waived: list[str] = []
     adequacy: Adequacy | None = None
     baseline: Baseline | None = None
@@ -207,7 +217,6 @@ class VerdictJson(Keys):
     repeat_flake_bound: float | None = None
     violations: list[Violation] = []
     approvals: list[Approval] = []
-    red: list[Red] = []
     quarantine: list[Quarantine] = []
     holdout: Holdout | None = None
     adequacy_status: GateStatus | None = None

@@ -8,6 +8,7 @@ from greenproof.engine.runner import LocalRunner, Runner
 from greenproof.engine.scheduler import Engine, Result
 from greenproof.engine.trial import SANDBOX, Mode, Trial, Witness
 from greenproof.git.bases import NoRevert
+from greenproof.measure.context import Context
 from greenproof.measure.patch import Patch
 from greenproof.measure.sharing import safe_jobs, shared_things
 from greenproof.measure.workbench import Workbench
@@ -47,6 +48,14 @@ class CellEngines:
         self.runner_names = [LocalRunner.name, self.options.runner_b]
         self.warnings: list[str] = []
         self._serial = serial
+
+    @staticmethod
+    def of(context: Context) -> "CellEngines":
+        """One for each judgement, since runner A can be held only once."""
+        serial = context.calibration.serial
+        return context.once(
+            CellEngines, lambda: CellEngines(context.bench, context.change.patch, serial=serial)
+        )
 
     @cached_property
     def local(self) -> CellEngine:

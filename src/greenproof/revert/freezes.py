@@ -1,19 +1,16 @@
-"""Using a stored freeze. It is measured again first, since anyone can write a file."""
+"""Measuring a known flake again before it is excused, since the change may have made it worse."""
 
 from collections.abc import Sequence
 
 from greenproof.revert.engines import CellEngine, CellEngines
 from greenproof.revert.property import Property
-from greenproof.rules.bounds import fisher_p
+from greenproof.rules.excuses import KnownFlake, frozen_by, is_clearly_worse
+from greenproof.rules.matrix import PATCH
 from greenproof.rules.pilot import MAX_K, STEADY_FAILURES
-from greenproof.rules.quarantine import Quarantine
 from greenproof.rules.record import Record
-from greenproof.rules.request import PatchFlake
-from greenproof.store.records import Standing, State
 
 _LEAST_RUNS, _MOST_RUNS = 20, 40
 _STEADY = "the test now fails steadily"
-_LEVEL = 0.001
 
 
 class Lapsed(Exception):
@@ -24,27 +21,21 @@ class Lapsed(Exception):
         self.record = record
 
 
-def find_freeze(
-    engines: CellEngines, found: Property, standings: Sequence[Standing]
-) -> Record | None:
+def find_freeze(engines: CellEngines, found: Property, records: Sequence[Record]) -> Record | None:
     patch, command = engines.patch, engines.bench.request.check.command
     fixtures = engines.local.engine.fixture_digest(engines.options.fixtures, engines.local.mode)
     witness, lapsed = found.id(command), None
-    for standing in reversed(standings):
-        record = standing.record
-        if not (record and record.freeze):
-            continue
+    for record in reversed(records):
+        assert record.freeze
         # Hypothesis finds another input each time, so a test is also known by its name.
         named = record.subject and (record.test or record.subject.check) == (
             found.witness.test or command
         )
         for_harness = record.freeze.scope == "harness"
-        if not for_harness and engines.bench.request.patch_flake is PatchFlake.BLOCK:
-            continue
         same_start = for_harness or record.revert_id == patch.revert_id
         if not (same_start and (named or record.witness_id == witness)):
             continue
-        if standing.state is State.EXPIRED:
+        if record.freeze.has_expired:
             why = f"it expired on {record.freeze.expires:%Y-%m-%d}"
         elif not for_harness and record.patch_id != patch.id:
             why = "the patch has changed"
@@ -60,37 +51,43 @@ def find_freeze(
     return None
 
 
-def why_ended(engines: CellEngines, found: Property, quarantine: Quarantine) -> str:
-    """Empty while it holds."""
-    if quarantine.has_expired:
-        return f"it expired on {quarantine.expires:%Y-%m-%d}"
-    engines.bench.progress.activity("Making sure that the quarantine still holds")
-    runs = min(max(quarantine.runs // 2, _LEAST_RUNS), MAX_K if quarantine.record else _MOST_RUNS)
-    failures = _failures(engines, engines.local, found, runs)
+def measure_again(
+    engines: CellEngines, found: Property, flake: KnownFlake, most: int = _MOST_RUNS
+) -> tuple[str, list[bool]]:
+    """Why its excuse has ended, or "" while it holds; and whether each new run passed."""
+    engines.bench.progress.activity("Making sure that a known flake is no worse")
+    runs = min(max(flake.runs // 2, _LEAST_RUNS), most)
+    passes = _passes(engines, engines.local, found, runs)
+    failures, usual = passes.count(False), (flake.failures, flake.runs)
+    if flake.has_expired:
+        return f"that expired on {flake.expires:%Y-%m-%d}", passes
     if failures == runs and _is_steady(engines, found):
-        return _STEADY
-    usual = quarantine.failures, quarantine.runs
+        return _STEADY, passes
     # No rate of the base could make so few failures significant.
-    if not quarantine.runs and fisher_p(failures, runs, 0, runs) < _LEVEL:
+    if flake.runs < _LEAST_RUNS and is_clearly_worse(failures, runs, 0, runs):
         engines.require_on_revert_tree(found)
-        usual = _failures(engines, engines.local_revert, found, runs), runs
-    return "the test now fails more often" * (fisher_p(failures, runs, *usual) < _LEVEL)
+        usual = _passes(engines, engines.local_revert, found, runs).count(False), runs
+    return "the test now fails more often" * is_clearly_worse(failures, runs, *usual), passes
 
 
 def _contradiction(engines: CellEngines, found: Property, record: Record) -> str:
-    if quarantine := record.as_quarantine():
-        return why_ended(engines, found, quarantine)
+    assert record.freeze
+    if record.freeze.scope == "harness":
+        excuse = frozen_by(record.id, record.freeze.expires)
+        flake = KnownFlake(excuse, *record.bundle.failures(PATCH))
+        return measure_again(engines, found, flake, MAX_K)[0]
     engines.bench.progress.activity("Making sure that the freeze still holds")
     engines.require_on_revert_tree(found)
-    if _failures(engines, engines.local_revert, found, min(max(record.k or 0, _LEAST_RUNS), MAX_K)):
+    runs = min(max(record.k or 0, _LEAST_RUNS), MAX_K)
+    if not all(_passes(engines, engines.local_revert, found, runs)):
         return "the test fails without the patch too"
     return _STEADY * _is_steady(engines, found)
 
 
 def _is_steady(engines: CellEngines, found: Property) -> bool:
-    return all(_failures(engines, engines.local, found, 1) for _ in range(STEADY_FAILURES))
+    return not any(_passes(engines, engines.local, found, 1)[0] for _ in range(STEADY_FAILURES))
 
 
-def _failures(engines: CellEngines, cell: CellEngine, found: Property, runs: int) -> int:
+def _passes(engines: CellEngines, cell: CellEngine, found: Property, runs: int) -> list[bool]:
     trials = (found.trial(engines.bench.draw()) for _ in range(runs))
-    return sum(not found.passed(run) for _, run in cell.run(trials, engines.jobs))
+    return [bool(found.passed(run)) for _, run in cell.run(trials, engines.jobs)]

@@ -4,12 +4,11 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from greenproof.rules.findings import Finding
-from greenproof.rules.wording import listing
+from greenproof.rules.findings import Excuse, ExcuseKind, Finding
 
 ALL = "all"
+_BY_FLAG = Excuse(ExcuseKind.APPROVAL, "--approve was given")
 # A finding's id, and after the dot a digest of the content that it was found in.
 APPROVAL_ID = re.compile(r"[0-9a-f]{10}\.[0-9a-f]{16}")
 
@@ -25,50 +24,11 @@ def parse_id(value: str) -> str:
 class Approval:
     # An approval id. That of --approve may also be a finding's id, or "all".
     covers: str
-    reason: str = "--approve was given"
-    by: str | None = None
-    # Its file, from the workdir. None for --approve.
-    record: str | None = None
+    excuse: Excuse = _BY_FLAG
 
     def fits(self, finding: Finding) -> bool:
-        return bool(finding.approval_id) and self.covers in (finding.approval_id, finding.id, ALL)
-
-
-@dataclass(frozen=True)
-class Approved:
-    """A violation that does not count, and why."""
-
-    finding: Finding
-    approval: Approval
-
-    def to_json(self) -> dict[str, Any]:
-        finding, approval = self.finding, self.approval
-        return {
-            "id": finding.id,
-            "approval_id": finding.approval_id,
-            "test": finding.test,
-            "paths": finding.culprits,
-            "detail": finding.detail,
-            "reason": approval.reason,
-            "by": approval.by,
-            "record": approval.record,
-        }
-
-
-def approval_of(finding: Finding, approvals: Iterable[Approval]) -> Approval | None:
-    return next((approval for approval in approvals if approval.fits(finding)), None)
-
-
-def describe(entries: Iterable[dict[str, Any]]) -> list[str]:
-    """A sentence for each decision among the entries of `approvals`."""
-    subjects: dict[tuple[str | None, str], list[str]] = {}
-    for entry in entries:
-        subject = entry["test"] or listing(entry["paths"])
-        subjects.setdefault((entry["by"], entry["reason"]), []).append(subject)
-    return [
-        f"Approved{f' by {by}' if by else ''} ({reason}): {listing(names, 6)}."
-        for (by, reason), names in subjects.items()
-    ]
+        approval_id = finding.approval_id
+        return bool(approval_id and self.covers in (approval_id, finding.id, ALL))
 
 
 def approve_command(ids: Sequence[str], workdir: str = ".") -> str:
@@ -77,4 +37,4 @@ def approve_command(ids: Sequence[str], workdir: str = ".") -> str:
 
 
 def approval_ids(findings: Iterable[Finding]) -> list[str]:
-    return [finding.approval_id for finding in findings if finding.approval_id]
+    return [finding.approval_id for finding in findings if finding.is_error and finding.approval_id]

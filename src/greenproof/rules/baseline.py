@@ -1,10 +1,9 @@
 """The faults that a check had when greenproof was adopted. See docs/policy.md."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenproof.rules.findings import Dimension, Finding, Gate
-from greenproof.rules.observation import Observation
 
 NAME = "greenproof-baseline.json"
 # An id of these names a test, and a new address of that test is a new fault.
@@ -24,6 +23,9 @@ class Known:
     addresses: tuple[str, ...] = ()
     # Of a flake with no known cause: how many runs must agree to show that it is gone.
     runs_to_mend: int = 0
+    # And how often it failed, from which a worse one can be told.
+    failures: int = 0
+    runs: int = 0
 
     def is_about(self, finding: Finding) -> bool:
         # One call finds a flake's cause, and another only sees it flake.
@@ -42,30 +44,8 @@ class Known:
 
     def is_within(self, others: Iterable["Known"]) -> bool:
         """Whether it excuses nothing that they do not."""
-        mine = (self.id, self.dimension, self.test)
         return any(
-            mine == (o.id, o.dimension, o.test) and set(self.addresses) <= set(o.addresses)
-            for o in others
+            replace(self, detail=other.detail, addresses=other.addresses) == other
+            and set(self.addresses) <= set(other.addresses)
+            for other in others
         )
-
-
-@dataclass(frozen=True)
-class Baseline:
-    entries: tuple[Known, ...] = ()
-    # --write-baseline: whatever this call finds is about to be an entry.
-    is_being_written: bool = False
-
-    def excuses(self, finding: Finding) -> bool:
-        """Never a violation, a test that the change broke, or adequacy, which is about a change."""
-        if finding.dimension is Dimension.RED:
-            may = finding.red_on_base and finding.is_steady
-        else:
-            may = finding.gate not in (None, Gate.ADEQUACY)
-        return may and (self.is_being_written or any(e.covers(finding) for e in self.entries))
-
-
-def passes_but_for_known(run: Observation, findings: Iterable[Finding]) -> bool:
-    """A known red that ends the run would hide every test after it."""
-    known = {f.test for f in findings if f.known and f.dimension is Dimension.RED}
-    wrong = {test for test, outcome in run.tests.items() if outcome.is_wrong}
-    return run.clean or (bool(wrong) and wrong <= known and not run.ended_early)

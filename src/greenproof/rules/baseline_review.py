@@ -2,10 +2,11 @@
 
 from greenproof.rules.baseline import BY_ADDRESS, NAME, Known
 from greenproof.rules.bounds import runs_for
+from greenproof.rules.excuses import is_clearly_worse
 from greenproof.rules.findings import VARIED, Dimension, Finding, Gate
 from greenproof.rules.observation import Outcome
 from greenproof.rules.report import Report
-from greenproof.rules.wording import listing, plural
+from greenproof.rules.wording import listing
 
 _CONFIDENCE = 0.95
 
@@ -27,7 +28,7 @@ def mended(report: Report) -> list[Known]:
         found = any(f.is_fault and entry.is_about(f) for f in report.findings)
         return ran and not found and _was_measured(entry, report)
 
-    return list(filter(is_mended, report.request.baseline.entries))
+    return list(filter(is_mended, report.request.excuses.baseline))
 
 
 def _was_measured(entry: Known, report: Report) -> bool:
@@ -45,11 +46,19 @@ def _was_measured(entry: Known, report: Report) -> bool:
 def rewritten(report: Report) -> list[Known]:
     """An entry that still holds stays as it is, so that the file's diff shows only what changed."""
     gone = mended(report)
-    entries = {e.id: e for e in report.request.baseline.entries if e not in gone}
+    entries = {e.id: e for e in report.request.excuses.baseline if e not in gone}
     for finding in report.known:
+        entry = entries.get(finding.id)
+        if entry and _has_worsened(entry, report):
+            del entries[finding.id]
         if not any(entry.covers(finding) for entry in entries.values()):
             entries[finding.id] = _entry(finding, report)
     return sorted(entries.values(), key=lambda entry: (entry.test or "", entry.id))
+
+
+def _has_worsened(entry: Known, report: Report) -> bool:
+    seen = (report.tally.times_wrong(entry.test), len(report.tally))
+    return bool(entry.runs) and is_clearly_worse(*seen, entry.failures, entry.runs)
 
 
 def _entry(finding: Finding, report: Report) -> Known:
@@ -64,13 +73,15 @@ def _entry(finding: Finding, report: Report) -> Known:
         check=report.request.check.command,
         addresses=finding.culprits if dimension in BY_ADDRESS else (),
         runs_to_mend=runs_for(rate, _CONFIDENCE) if rate else 0,
+        failures=wrong or 0,
+        runs=len(tally) if wrong else 0,
     )
 
 
 def keys(report: Report) -> dict[str, object] | None:
     """The JSON key `baseline`."""
-    baseline = report.request.baseline
-    if not (baseline.entries or baseline.is_being_written):
+    excuses = report.request.excuses
+    if not (excuses.baseline or excuses.writes_baseline):
         return None
 
     def named(faults: list[Known] | list[Finding]) -> list[dict[str, object]]:
@@ -80,15 +91,8 @@ def keys(report: Report) -> dict[str, object] | None:
 
 
 def notes(report: Report) -> list[str]:
-    def names(faults: list[Known] | list[Finding]) -> str:
-        return listing([f"{f.test or 'the check'} ({f.dimension})" for f in faults], 6)
-
-    known, gone = report.known, mended(report)
-    said = [f"The baseline excuses {plural(len(known), 'known fault')}: {names(known)}."]
-    said *= bool(known)
-    if gone:
-        shrink = f" Run `greenproof doctor --write-baseline` to shrink {NAME}."
-        said.append(
-            f"Mended: {names(gone)}.{'' if report.request.baseline.is_being_written else shrink}"
-        )
-    return said
+    if not (gone := mended(report)):
+        return []
+    names = listing([f"{entry.test or 'the check'} ({entry.dimension})" for entry in gone], 6)
+    shrink = f" Run `greenproof doctor --write-baseline` to shrink {NAME}."
+    return [f"Mended: {names}.{'' if report.request.excuses.writes_baseline else shrink}"]

@@ -116,6 +116,26 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
+class ExcuseKind(StrEnum):
+    APPROVAL = "approval"
+    ALLOWED = "allow_test_change"
+    WAIVER = "waiver"
+    BASELINE = "baseline"
+    QUARANTINE = "quarantine"
+    FREEZE = "freeze"
+
+
+@dataclass(frozen=True)
+class Excuse:
+    """Why a fault does not count."""
+
+    kind: ExcuseKind
+    reason: str
+    by: str | None = None
+    # The file that holds it, from the workdir. None for a flag or the policy.
+    record: str | None = None
+
+
 def stable_id(*parts: str | None) -> str:
     return sha256(ascii([str(part or "") for part in parts]).encode()).hexdigest()[:10]
 
@@ -139,10 +159,8 @@ class Finding:
     reproduce: str | None = None
     # What the test or the check said when it went wrong.
     failure: str = ""
-    # It was an error, and the user has made it a warning.
-    waived: bool = False
-    # Likewise, by the baseline.
-    known: bool = False
+    # It was an error, and this has made it a warning.
+    excused_by: Excuse | None = None
     # Why a command stops for it, where no gate says so.
     halts_as: Reason | None = None
     # What a person adds to the command to accept it, where that is possible.
@@ -158,6 +176,10 @@ class Finding:
     # Of a red test: whether it passed in each run, and the revert control's record and its file.
     history: tuple[bool, ...] = ()
     red_on_base: bool = False
+    # Of a known flake: it was measured again, and is no worse.
+    flakes_as_known: bool = False
+    # Or its excuse was found not to hold, which a revert control cannot change.
+    excuse_ended: bool = False
     record: "Record | None" = None
     record_path: Path | None = None
 
@@ -176,7 +198,21 @@ class Finding:
 
     @property
     def is_fault(self) -> bool:
-        return self.is_error or self.waived or self.known
+        return self.is_error or bool(self.excused_by)
+
+    @property
+    def waived(self) -> bool:
+        return bool(self.excused_by and self.excused_by.kind is ExcuseKind.WAIVER)
+
+    @property
+    def known(self) -> bool:
+        """The baseline holds it. To the doctor, a flake in quarantine is known too."""
+        kind = self.excused_by and self.excused_by.kind
+        return kind is ExcuseKind.BASELINE or bool(kind and self.gate and not self.waived)
+
+    @property
+    def is_approved(self) -> bool:
+        return self.dimension is Dimension.VIOLATION and bool(self.excused_by)
 
     @property
     def alters_a_test(self) -> bool:

@@ -113,14 +113,7 @@ def caveats(tally: Tally) -> list[str]:
     usual = tally.usual
     if usual is None or tally.flakes:
         return []
-    outcomes = tally.outcomes(usual)
-    red = sorted(test for test, outcome in outcomes.items() if outcome.is_red)
-    if usual.exit_code != 0:
-        because = f": {listing(red)}" if red else f" ({describe_exit(usual.exit_code)})"
-        return [f"The check is red in every run{because}."]
-    if red:
-        return [f"The check exits 0 although tests fail in every run: {listing(red)}."]
-    if set(outcomes.values()) == {Outcome.SKIPPED}:
+    if set(tally.outcomes(usual).values()) == {Outcome.SKIPPED}:
         return ["Every test is skipped, so the green says nothing about the code."]
     return []
 

@@ -28,6 +28,13 @@ class Quarantine:
     def has_expired(self) -> bool:
         return self.expires <= datetime.now(UTC)
 
+    def is_within(self, others: Iterable["Quarantine"]) -> bool:
+        """Whether it excuses nothing that they do not."""
+        terms = (self.test, self.failures, self.runs)
+        return any(
+            terms == (o.test, o.failures, o.runs) and self.expires <= o.expires for o in others
+        )
+
     def to_json(self) -> dict[str, Any]:
         dates = {"expires": self.expires.isoformat(timespec="seconds"), "expired": self.has_expired}
         return vars(self) | dates

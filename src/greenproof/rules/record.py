@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -27,6 +28,10 @@ class Freeze(Frozen):
 
     scope: Literal["patch", "harness"]
     expires: AwareDatetime
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires <= datetime.now(UTC)
 
 
 class Subject(Frozen):

@@ -1,21 +1,19 @@
 """What has been measured so far, and the verdict that follows from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from greenproof.rules.bounds import MIN_RUNS, fisher_p, upper_bound
+from greenproof.rules.excuses import WAIVED, WAIVER
 from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate
-from greenproof.rules.flakes import red_tests
 from greenproof.rules.halts import Reason
 from greenproof.rules.request import Request
 from greenproof.rules.step_result import Cost, StepResult
 from greenproof.rules.tally import Tally
 from greenproof.rules.verdict import Row
 from greenproof.rules.wording import listing, percent, plural
-
-WAIVED = " Waived."
 
 
 class Status(StrEnum):
@@ -97,29 +95,35 @@ class Report(StepResult):
 
     @property
     def certified(self) -> bool:
-        faults = self.known or any(finding.is_fault for finding in self.findings)
+        faults = any(finding.is_fault for finding in self.findings)
         within = self.bound <= self.request.target.rate
         return self.stable and within and not faults and not self.unexplained
 
     @property
     def known(self) -> list[Finding]:
-        """The faults that the baseline holds. To the doctor, a steady red is no finding."""
-        found, baseline = [f for f in self.findings if f.known], self.request.baseline
-        if (
-            self.repeats
-            or self.of(Dimension.RED)
-            or not (baseline.entries or baseline.is_being_written)
-        ):
-            return found
-        reds = (replace(red, red_on_base=True) for red in red_tests(self.tally) if red.test)
-        return [*found, *filter(baseline.excuses, reds)]
+        return [finding for finding in self.findings if finding.known]
+
+    @property
+    def excused(self) -> list[Finding]:
+        """Every fault that was excused, and each waived gate that could not be measured."""
+        found = [finding for finding in self.findings if finding.excused_by]
+        for gate in Gate:
+            status, detail, _ = self._judge(gate)
+            if status is Status.WAIVED and all(finding.gate is not gate for finding in found):
+                dimension = next(each for each in Dimension if each.gate is gate)
+                found.append(Finding(dimension=dimension, detail=detail, excused_by=WAIVER))
+        return found
 
     def ranked_findings(self) -> list[Finding]:
         """Violations, red tests, errors in the order of their gates, and then warnings."""
         ranks: list[object] = [Dimension.VIOLATION, Dimension.RED, *Gate]
         return sorted(
-            self.findings,
-            key=lambda f: (bool(f.gate) and not f.is_error, ranks.index(f.gate or f.dimension)),
+            (finding for finding in self.findings if not finding.is_approved),
+            key=lambda f: (
+                bool(f.gate) and not f.is_error,
+                ranks.index(f.gate or f.dimension),
+                not f.is_steady,
+            ),
         )
 
     @property
@@ -154,7 +158,9 @@ class Report(StepResult):
 
     @property
     def halt_reason(self) -> Reason | None:
-        reasons = (*(f.halts_as for f in self.errors), *(self._judge(gate)[2] for gate in Gate))
+        own, of_gates = [f.halts_as for f in self.errors], [self._judge(gate)[2] for gate in Gate]
+        # To the doctor, a flake or a side effect is the bigger news than a red test.
+        reasons = (*own, *of_gates) if self.request.of_change else (*of_gates, *own)
         return next(filter(None, reasons), None)
 
     def _judge(self, gate: Gate) -> tuple[Status, str, Reason | None]:

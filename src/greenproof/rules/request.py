@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from greenproof.rules.approvals import Approval
-from greenproof.rules.baseline import Baseline
 from greenproof.rules.check import Check, Fixtures
+from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Gate
-from greenproof.rules.quarantine import Quarantine
 from greenproof.rules.target import Target
 
 MAX_JOBS = 512
@@ -67,7 +65,6 @@ class PolicySource:
 @dataclass(frozen=True, kw_only=True)
 class GuardOptions:
     blocked: tuple[str, ...] = ()
-    allowed: tuple[str, ...] = ()
     # Files that steer greenproof itself, whether or not they exist yet.
     own_files: tuple[Path, ...] = ()
     # The config gives the check, so there would be no gate without it.
@@ -120,6 +117,8 @@ class Request:
     of_change: bool = False
     # An agent is waiting for it.
     hurried: bool = False
+    # The commit at which an agent's work began, where the base is older than that.
+    work_began_at: str | None = None
     # The main worktree, whose installed packages stand in where this one has none.
     lender: Path | None = None
     # Each lane names a database of its own, so runs may go at once.
@@ -134,17 +133,17 @@ class Request:
     mutants: bool = True
     mutate_command: str | None = None
     min_mutation_score: float | None = None
-    # Names of dimensions and gates.
-    waived: frozenset[str] = frozenset()
     guards: GuardOptions = field(default_factory=GuardOptions)
     control: ControlOptions = field(default_factory=ControlOptions)
     patch_flake: PatchFlake = ProjectPolicy.patch_flake
     policy: PolicySource = field(default_factory=PolicySource)
-    baseline: Baseline = field(default_factory=Baseline)
-    quarantine: tuple[Quarantine, ...] = ()
-    approvals: tuple[Approval, ...] = ()
+    excuses: Excuses = field(default_factory=Excuses)
     # What to know about the policy, the baseline and the approvals.
     warnings: tuple[str, ...] = ()
+
+    @property
+    def waived(self) -> frozenset[str]:
+        return self.excuses.waived
 
     @property
     def is_remote(self) -> bool:

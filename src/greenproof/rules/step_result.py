@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from greenproof.rules.approvals import Approved
 from greenproof.rules.findings import Dimension, Finding, Gate
 from greenproof.rules.halts import Interrupted
 from greenproof.rules.observation import Observation
@@ -22,6 +21,8 @@ class Repeats:
     left_out: int = 0
     # A clean run of the whole check, if there has been one. Otherwise the first.
     best_run: Observation
+    # The excused tests that were kept from deciding its exit code.
+    forgiven: tuple[str, ...] = ()
 
 
 class Cost(NamedTuple):
@@ -33,8 +34,6 @@ class Cost(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class StepResult:
     findings: Sequence[Finding] = ()
-    # Violations that a person has approved. They are not among the findings.
-    approved: Sequence[Approved] = ()
     warnings: Sequence[str] = ()
     # A gate passes only by an entry here, which says what was measured.
     measured: Mapping[Gate, str] = field(default_factory=dict)
@@ -56,10 +55,8 @@ class StepResult:
     def __add__(self, later: "StepResult") -> "StepResult":
         """A later finding takes the place of an earlier one with its id."""
         findings = {finding.id: finding for finding in (*self.findings, *later.findings)}
-        approved = {each.finding.id: each for each in (*self.approved, *later.approved)}
         return StepResult(
             findings=tuple(findings.values()),
-            approved=tuple(approved.values()),
             warnings=tuple(dict.fromkeys((*self.warnings, *later.warnings))),
             measured={**self.measured, **later.measured},
             unmeasured={**self.unmeasured, **later.unmeasured},
@@ -77,7 +74,12 @@ class StepResult:
         return [finding for finding in self.findings if finding.is_error]
 
     def of(self, dimension: Dimension) -> list[Finding]:
-        return [finding for finding in self.findings if finding.dimension is dimension]
+        """Without the violations that are approved."""
+        return [f for f in self.findings if f.dimension is dimension and not f.is_approved]
+
+    @property
+    def approved(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_approved]
 
 
 class CutShort(BaseException):

@@ -11,6 +11,7 @@ from typing import Any
 
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.approvals import APPROVAL_ID, Approval
+from greenproof.rules.findings import Excuse, ExcuseKind
 from greenproof.store.files import BadJson, read_json_object, write_atomically
 from greenproof.store.state import state_folder
 
@@ -48,7 +49,7 @@ def read_approvals(workdir: Path) -> tuple[list[Approval], list[str]]:
     return approvals, warnings
 
 
-def write_approval(workdir: Path, pending: Pending, reason: str, by: str | None) -> Path:
+def write_approval(workdir: Path, pending: Pending, reason: str, by: str | None) -> Approval:
     path = workdir / FOLDER / f"{pending.approval_id}.json"
     keys = {
         "approval_id": pending.approval_id,
@@ -60,7 +61,7 @@ def write_approval(workdir: Path, pending: Pending, reason: str, by: str | None)
         "created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
     }
     _write(workdir, path, keys)
-    return path
+    return _approval(_read(path), str(FOLDER / path.name))
 
 
 def discard_approvals(workdir: Path, paths: Iterable[str]) -> None:
@@ -93,7 +94,8 @@ def _approval(keys: dict[str, Any], shown: str) -> Approval:
         raise BadJson("is not named after its approval_id")
     if not (isinstance(reason, str) and reason.strip()):
         raise BadJson("gives no reason")
-    return Approval(covers=covers, reason=reason, by=str(by) if by else None, record=shown)
+    excuse = Excuse(ExcuseKind.APPROVAL, reason, str(by) if by else None, shown)
+    return Approval(covers=covers, excuse=excuse)
 
 
 def _read(path: Path) -> dict[str, Any]:

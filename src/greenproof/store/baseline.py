@@ -31,6 +31,9 @@ def write_baseline(workdir: Path, entries: Iterable[Known]) -> Path:
 
 def _known(number: int, keys: Any) -> Known:
     try:
+        failures, runs = int(keys.get("failures", 0)), int(keys.get("runs", 0))
+        if not 0 <= failures <= runs < 10**9:
+            raise ValueError
         return Known(
             id=str(keys["id"]),
             dimension=Dimension(keys["dimension"]),
@@ -39,6 +42,8 @@ def _known(number: int, keys: Any) -> Known:
             check=str(keys.get("check", "")),
             addresses=tuple(map(str, keys.get("addresses", ()))),
             runs_to_mend=int(keys.get("runs_to_mend", 0)),
+            failures=failures,
+            runs=runs,
         )
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
         raise BadJson(f"has a bad entry, number {number} of `known`") from None

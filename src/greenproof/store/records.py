@@ -8,7 +8,7 @@ import json
 import os
 import secrets
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -119,7 +119,7 @@ class Records:
             return Standing(name, State.EDITED, "It is not as it was written.")
         if record.freeze and pin is None:
             return Standing(name, State.MISSING, f"Its pin, {self._pin(name).name}, is gone.")
-        if record.freeze and record.freeze.expires <= datetime.now(UTC):
+        if record.freeze and record.freeze.has_expired:
             ended = f"It expired on {record.freeze.expires:%Y-%m-%d}."
             return Standing(name, State.EXPIRED, ended, record)
         return Standing(name, State.VALID, "", record)

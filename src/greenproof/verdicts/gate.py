@@ -2,9 +2,8 @@
 
 import os
 
-from greenproof.rules import baseline_review
-from greenproof.rules.approvals import approval_ids, approve_command, describe
-from greenproof.rules.baseline import passes_but_for_known
+from greenproof.rules import baseline_review, excuses
+from greenproof.rules.approvals import approval_ids, approve_command
 from greenproof.rules.bounds import upper_bound
 from greenproof.rules.findings import HOLDOUT, Dimension, Finding, Gate
 from greenproof.rules.halts import Reason
@@ -20,6 +19,7 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
     repeats, details, findings = report.repeats, report.details, report.ranked_findings()
     violations, reds = report.of(Dimension.VIOLATION), report.of(Dimension.RED)
     runs, tests = (repeats.runs, repeats.tests) if repeats else (len(report.tally), None)
+    used = list(map(excuses.to_json, report.excused))
     keys = {
         "check": report.request.check.command,
         "tree": report.tree,
@@ -35,9 +35,10 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
         "repeat_flake_bound": None if reds or not repeats else _bound(report, runs),
         "results_from": report.results_from,
         "violations": [finding.to_json() for finding in violations],
-        "approvals": [each.to_json() for each in report.approved],
+        "approvals": list(map(excuses.to_json, report.approved)),
+        "excuses": used,
         "baseline": baseline_review.keys(report),
-        "quarantine": [entry.to_json() for entry in report.request.quarantine],
+        "quarantine": [entry.to_json() for entry in report.request.excuses.quarantine],
         "red": [finding.to_json() for finding in reds],
         "adequacy_status": report.gate(Gate.ADEQUACY)._asdict(),
         "findings": [finding.to_json() for finding in findings if finding.gate],
@@ -57,10 +58,7 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
         headline=Headline("Interrupted", "yellow", f"{counts} so far. Nothing is proven.")
         if stopped
         else _headline(report),
-        notes=[
-            *describe(each.to_json() for each in report.approved),
-            *baseline_review.notes(report),
-        ],
+        notes=[*excuses.describe(used), *baseline_review.notes(report)],
         next_step="If the change is meant, a person runs this in a terminal:" if ids else None,
         next_command=approve_command(ids, workdir) if ids else None,
         gates=() if stopped else _rows(report, runs),
@@ -83,23 +81,15 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
 def _idle_approvals(report: Report) -> list[str]:
     return [
         f"--approve {approval.covers} fits no violation that can be approved."
-        for approval in report.request.approvals
+        for approval in report.request.excuses.approvals
         if report.complete
-        and not (approval.record or any(approval.fits(each.finding) for each in report.approved))
+        and not (approval.excuse.record or any(map(approval.fits, report.approved)))
     ]
-
-
-def _never_green(report: Report) -> bool:
-    """With every red frozen, the whole check has still not passed once."""
-    reds, repeats = report.of(Dimension.RED), report.repeats
-    return bool(reds and repeats and not passes_but_for_known(repeats.best_run, reds))
 
 
 def _reason(report: Report) -> Reason | None:
     if stop := next(filter(None, (finding.halts_as for finding in report.errors)), None):
         return stop
-    if _never_green(report):
-        return Reason.CHECK_FAILED
     return report.halt_reason if report.errors or report.is_whole else Reason.BOUND_NOT_REACHED
 
 
@@ -123,7 +113,7 @@ def _rows(report: Report, runs: int) -> list[Row]:
         ),
         Row(
             "repeats",
-            Status.FAIL if is_red or _never_green(report) else unless_failed,
+            Status.FAIL if is_red else unless_failed,
             f"{plural(runs, 'run')} {outcome}.",
         ),
         report.gate(Gate.ADEQUACY),
@@ -162,11 +152,12 @@ def _headline(report: Report) -> Headline:
     if reason is Reason.METRIC_INTEGRITY_VIOLATION:
         return _on_violations(report.of(Dimension.VIOLATION))
     if reason is Reason.BLOCKED_PATH_MODIFIED:
+        added = (*report.request.excuses.added, *report.request.excuses.unvouched)
+        if {found.id for found in report.of(Dimension.VIOLATION)} <= {each.id for each in added}:
+            return Headline("Needs approval", "yellow", "this change adds an excuse for a fault.")
         why = "the change edits a blocked path."
     elif blocking := [red.test or "the check" for red in reds if red.is_error]:
-        why = f"{listing(blocking)} went red, and no freeze covers that."
-    elif reason is Reason.CHECK_FAILED:
-        why = "each red test is frozen or known, but the whole check never passed."
+        why = f"{listing(blocking)} went red."
     elif report.errors:
         why = "the check could be green even if the change were wrong."
     else:

@@ -1,9 +1,9 @@
 """The verdict in one sentence, and what to do next."""
 
 from greenproof.rules.bounds import loop_risk, rate_for_loop, runs_for
-from greenproof.rules.findings import GATE_REASONS, UNUSED, VARIED, Dimension, Finding, Gate
-from greenproof.rules.flakes import red_tests
+from greenproof.rules.findings import GATE_REASONS, UNUSED, VARIED, Dimension, Gate
 from greenproof.rules.halts import Reason
+from greenproof.rules.observation import Outcome
 from greenproof.rules.report import Held, Report, Status
 from greenproof.rules.verdict import Headline
 from greenproof.rules.wording import listing, percent, plural
@@ -39,6 +39,12 @@ def _words(report: Report, interrupted: bool) -> tuple[str, str, str]:
         planned = report.request.target.planned_runs
         bound = f"{runs} bound the flake rate by {percent(report.bound)}"
         return "Not proven", "yellow", f"{bound}, short of the target ({planned:,} runs)."
+    if reds := _deciding_reds(report):
+        if reason is Reason.CHECK_INADEQUATE:
+            ended = Outcome.UNFINISHED in tally.first_outcomes.values()
+            how = "ends early, with exit 0, in" if ended else "exits 0 although these fail:"
+            return "Not trusted", "red", f"the check {how} {listing(reds)}."
+        return "Steadily red", "red", f"{listing(reds)} failed in all {runs}."
     if reason and not any(
         finding.gate and GATE_REASONS[finding.gate] is reason for finding in report.errors
     ):
@@ -71,8 +77,8 @@ def _words(report: Report, interrupted: bool) -> tuple[str, str, str]:
     if Gate.DETERMINISM not in report.request.gates:
         label = "No new fault" if report.known else "No fault found"
         return label, "", f"the flake rate was not measured{aside}."
-    if known := _only_known(report):
-        faults = f"{plural(len(known), 'fault')} that the baseline holds"
+    if known := report.known:
+        faults = plural(len(known), "known fault")
         waived = ", and others that you waived" * any(f.waived for f in report.findings)
         return "Known faults", "yellow", f"the check has {faults}{waived}{aside}."
     if any(finding.waived for finding in report.findings):
@@ -80,17 +86,16 @@ def _words(report: Report, interrupted: bool) -> tuple[str, str, str]:
     if odd := [f.test or "the check" for f in report.findings if f.dimension is Dimension.UNKNOWN]:
         why = f"{listing(odd)} failed under varied conditions, and no cause was confirmed"
         return "In doubt", "yellow", f"{runs} agreed, but {why}{aside}."
-    label = "Steadily red" if not tally.passes else "Certified" if report.certified else "Steady"
-    style = "green" if tally.passes else "yellow"
+    label = "Certified" if report.certified else "Steady"
     rate = "flake rate" if tally.starts()[1] == len(tally) else "flake rate after start-up"
-    return label, style, f"{runs} agreed, so the {rate} is at most {_bound(report)}{aside}."
+    return label, "green", f"{runs} agreed, so the {rate} is at most {_bound(report)}{aside}."
 
 
-def _only_known(report: Report) -> list[Finding]:
-    """Nothing, if a test is steadily red and the baseline does not hold it."""
-    known = report.known
-    steady = {red.id for red in red_tests(report.tally) if red.is_steady} if known else set()
-    return known if steady <= {finding.id for finding in known} else []
+def _deciding_reds(report: Report) -> list[str]:
+    """The steadily red tests, unless a gate has failed too."""
+    if any(report.gate(gate).status is Status.FAIL for gate in Gate):
+        return []
+    return [red.test or "the check" for red in report.of(Dimension.RED) if red.is_error]
 
 
 def _fault(report: Report, disagreed: str) -> str:
@@ -129,6 +134,10 @@ def meaning(report: Report) -> str:
 
 def next_step(report: Report) -> str | None:
     confidence = report.request.target.confidence
+    if _deciding_reds(report):
+        if report.tally.passes:
+            return "Make the check exit non-zero when a test fails. A pipe needs `set -o pipefail`."
+        return "The failure is real. Fix the code, or record it with `doctor --write-baseline`."
     if report.errors:
         return "Fix these faults and run this again. Until then, do not stop a loop on it."
     if report.halt_reason is Reason.BOUND_NOT_REACHED:
@@ -137,10 +146,8 @@ def next_step(report: Report) -> str | None:
         return "Pick the gates that can be measured with --only, or --waive the others."
     if Gate.DETERMINISM not in report.request.gates:
         return None
-    if _only_known(report):
+    if report.known:
         return "Mend them when you can. `greenproof doctor --write-baseline` then drops them."
-    if report.tally and not report.tally.passes:
-        return "The failure is real. Fix the code, then run this again."
     if report.stable and loop_risk(report.bound, LOOP_CHECKS) > LOOP_RISK:
         runs = runs_for(rate_for_loop(LOOP_CHECKS, LOOP_RISK), confidence)
         return (

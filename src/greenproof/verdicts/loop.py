@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from greenproof.rules.approvals import describe
+from greenproof.rules.excuses import describe
 from greenproof.rules.findings import Finding, stable_id, violation
 from greenproof.rules.halts import Reason
 from greenproof.rules.receipt import Entry, Receipt

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from greenproof.rules import baseline_review
-from greenproof.rules.findings import VARIED, Gate
+from greenproof.rules import baseline_review, excuses
+from greenproof.rules.findings import VARIED, Dimension, Gate
 from greenproof.rules.report import Report
 from greenproof.rules.target import Target
 from greenproof.rules.verdict import ReportView, Row, Verdict
@@ -26,6 +26,7 @@ def probe_verdict(command: str, report: Report, stopped: bool) -> Verdict:
         checks = [report.gate(gate)._asdict() for gate in Gate]
         keys |= {"doctor": {"checks": checks}, "tools": {}, "adequacy": None, **report.details}
         keys["baseline"] = baseline_review.keys(report)
+    keys["excuses"] = used = list(map(excuses.to_json, report.excused))
     counted = report.tally and Gate.DETERMINISM in request.gates
     telling = counted and (report.tally.flakes or not report.errors)
     notes = (meaning(report), start_up_caveat(report)) if telling else ()
@@ -34,7 +35,7 @@ def probe_verdict(command: str, report: Report, stopped: bool) -> Verdict:
         command=command,
         workdir=request.workdir,
         headline=headline(report, interrupted=stopped),
-        notes=[*filter(None, notes), *baseline_review.notes(report)],
+        notes=[*filter(None, notes), *excuses.describe(used), *baseline_review.notes(report)],
         gates=() if stopped else list(map(report.gate, gates)),
         dimensions=[
             Row(d, *report.dimension(d)) for d in VARIED if d in request.dimensions and not stopped
@@ -82,7 +83,8 @@ def _provenance(report: Report) -> str:
 
 
 def _keys(report: Report, *, complete: bool) -> dict[str, object]:
-    tally, target, errors = report.tally, report.request.target, report.errors
+    tally, target = report.tally, report.request.target
+    errors = [finding for finding in report.errors if finding.gate]
     codes = {variant.exit_code for variant, _ in tally.seen()}
     return {
         "check": report.request.check.command,
@@ -107,7 +109,8 @@ def _keys(report: Report, *, complete: bool) -> dict[str, object]:
         "broken_dimension": errors[0].dimension if errors else None,
         "dimensions": {name: report.dimension(name)[0] for name in VARIED},
         "dimension_details": {name: report.dimension(name)[1] for name in VARIED},
-        "findings": [finding.to_json() for finding in report.ranked_findings()],
+        "findings": [finding.to_json() for finding in report.ranked_findings() if finding.gate],
+        "red": [finding.to_json() for finding in report.of(Dimension.RED)],
         "waived": sorted(report.request.waived),
         "probe": {
             "runs": len(tally),

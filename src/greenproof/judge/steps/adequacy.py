@@ -3,6 +3,7 @@
 from greenproof.measure.context import Context
 from greenproof.measure.counting import count_first_runs
 from greenproof.rules.findings import Gate
+from greenproof.rules.observation import Outcome
 from greenproof.rules.step_result import StepResult
 
 
@@ -13,7 +14,10 @@ def check_adequacy(context: Context, so_far: StepResult) -> StepResult:
 
         return Assessment(context).make()
 
-    request = context.request
+    request, first = context.request, context.first
+    if first.green and Outcome.UNFINISHED in first.tests.values():
+        why = "The check ends early, so what its later tests would notice is not known."
+        return StepResult(unmeasured={Gate.ADEQUACY: why})
     if Gate.DETERMINISM in request.gates:
         # A flaky test kills no mutant, so we want to know of them first.
         count_first_runs(context)

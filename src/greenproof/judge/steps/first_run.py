@@ -22,11 +22,12 @@ def first_run(context: Context, so_far: StepResult) -> StepResult:
 def find_old_reds(context: Context, so_far: StepResult) -> StepResult:
     """The tests that were steadily red before the change, too."""
     first = context.first
-    reds = [red for red in red_tests(context.tally) if red.test and red.is_steady]
-    if not reds or first.ended_early or first.green:
+    unsure = {None, *context.request.excuses.flaky_tests(first.tests)}
+    reds = [red for red in red_tests(context.tally) if red.is_steady and red.test not in unsure]
+    if not reds or first.ended_early:
         return StepResult()
     old = red_on_base(context, [str(red.test) for red in reds])
-    detail = f"It was already red at {context.change.base.name}."
+    detail = f"It was already red at {context.change.before.name}."
     return StepResult(
         findings=[replace(red, red_on_base=True, detail=detail) for red in reds if red.test in old]
     )
@@ -35,6 +36,7 @@ def find_old_reds(context: Context, so_far: StepResult) -> StepResult:
 def confirm_reds(context: Context, so_far: StepResult) -> StepResult:
     """For an agent that is waiting. A red that does not come every time is left to the repeats."""
     first, old = context.first, {red.test for red in so_far.of(Dimension.RED)}
+    old |= context.request.excuses.flaky_tests(first.tests)
     reds = [red for red in red_tests(context.tally) if red.test not in old]
     if first.green or context.tally.flakes or not reds:
         return StepResult()

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from greenproof.guards import ON_FILES, ON_PATHS, ON_TESTS, holdout, old_tests
+from greenproof.guards import ON_FILES, ON_PATHS, ON_TESTS, holdout, new_excuses, old_tests
 from greenproof.guards.approvable import with_approval_ids
 from greenproof.guards.inspection import Inspection
 from greenproof.measure.context import Context
-from greenproof.rules.approvals import approval_of
 from greenproof.rules.findings import Dimension
 from greenproof.rules.step_result import StepResult
 from greenproof.sources.languages import language_of
@@ -24,6 +23,12 @@ def guard_files(context: Context, so_far: StepResult) -> StepResult:
 
 def guard_paths(context: Context, so_far: StepResult) -> StepResult:
     return _ask_each(ON_PATHS, Inspection(context))
+
+
+def guard_approvals(context: Context, so_far: StepResult) -> StepResult:
+    inspection = Inspection(context)
+    found = new_excuses.unvouched_approvals(inspection, so_far.findings)
+    return with_approval_ids(found, inspection)
 
 
 def _ask_each(guards: Iterable[Guard], inspection: Inspection) -> StepResult:
@@ -75,12 +80,12 @@ def _has_source_to_guard(context: Context) -> bool:
 
 def _after_the_repeats(context: Context, so_far: StepResult) -> Inspection:
     flaky = [red.test for red in so_far.of(Dimension.RED) if not red.is_steady]
-    return Inspection(context, so_far.repeats.best_run if so_far.repeats else None, flaky)
+    return Inspection(context, so_far.repeats, flaky)
 
 
 def _ask_until_one_objects(guards: Iterable[Guard], inspection: Inspection) -> StepResult:
-    result, approvals = StepResult(), inspection.context.request.approvals
+    result, excuses = StepResult(), inspection.context.request.excuses
     for guard in guards:
-        if all(approval_of(found, approvals) for found in result.errors):
+        if all(excuses.apply(found).is_approved for found in result.errors):
             result += with_approval_ids(guard(inspection), inspection)
     return result

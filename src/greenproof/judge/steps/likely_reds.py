@@ -43,7 +43,7 @@ def try_likely_reds(context: Context, so_far: StepResult) -> StepResult:
     again = Trial(conditions=replace(context.draw(), order=failed))
     now, before = (
         engine.run_one(again, mode).tests,
-        context.change.base_engine.run_one(again, mode).tests,
+        context.change.engine_before.run_one(again, mode).tests,
     )
     broken = [t for t in failed if now.get(t) in _FAILED and before.get(t) is Outcome.PASSED]
     if broken:
@@ -76,10 +76,11 @@ def _likeliest(context: Context, recent: Recent) -> tuple[str, ...]:
     if all(map(is_doc, context.change.files)):
         return ()
     known = dict.fromkeys(t for t in recent.failed if t not in recent.red_on_base) | recent.tests
+    flaky = context.request.excuses.flaky_tests(known)
     near = [test for test in dict.fromkeys(_near(context, recent)) if test in known]
     # What no test names is deep in the code, where any test may reach it.
     chosen = fitting(near or spread(recent.tests), recent.tests, _SHARE_OF_A_RUN * recent.seconds)
-    return tuple(chosen or near[:1])
+    return tuple(test for test in chosen or near[:1] if test not in flaky)
 
 
 def _near(context: Context, recent: Recent) -> Iterator[str]:

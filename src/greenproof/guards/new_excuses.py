@@ -1,0 +1,27 @@
+"""The change adds an excuse, which would loosen its own gate and that of every later change."""
+
+from collections.abc import Collection
+
+from greenproof.guards.inspection import Inspection
+from greenproof.rules.findings import Finding
+from greenproof.rules.step_result import StepResult
+
+
+def inspect(inspection: Inspection) -> StepResult:
+    return StepResult(findings=inspection.context.request.excuses.added)
+
+
+def unvouched_approvals(inspection: Inspection, found: Collection[Finding]) -> StepResult:
+    """One that fits nothing today would be in the base, and so count, when its edit comes."""
+    needed = {finding.approval_id for finding in found}
+    waiting = {finding.approval_id for finding in found if finding.is_error}
+    records = inspection.context.request.excuses.unvouched
+    return StepResult(
+        findings=[record for record in records if record.approval_id not in needed],
+        warnings=[
+            f"{record.detail} It counts after `greenproof approve` at a terminal, or under the "
+            "policy `trust_records: true`."
+            for record in records
+            if record.approval_id in waiting
+        ],
+    )
