@@ -30,6 +30,9 @@ def slow_runs(project):
                     out.sendto(b".", {str(project.outside / "socket")!r})
                 time.sleep(2)
             """
+        project.write(
+            {"greenproof.yml": f"policy:\n  disposable_services: [{tally.getsockname()}]"}
+        )
         project.commit({"shop.py": SHOP, "test_shop.py": TESTS, "test_slow.py": slow})
         yield tally.count
 

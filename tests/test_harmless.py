@@ -1,25 +1,17 @@
 """After a command the user's files are as before, whatever this machine can confine a run with."""
 
 import os
-import shutil
-import sys
 
 import pytest
+from confining import limit
 from environments import layered_environment, site_packages
-from support import require, require_program
+from support import require_program
 
 from greenproof.workspaces.building import MAX_COPIED_BYTES
 from greenproof.workspaces.environments import managed_environment
-from greenproof.workspaces.landlock import has_landlock
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
-WITHOUT_LANDLOCK = (
-    "from greenproof.workspaces import landlock\n"
-    "landlock._version = lambda: 0\n"
-    "from greenproof.__main__ import main\n"
-    "raise SystemExit(main())"
-)
 TIDY = """
     import pathlib
     def tidy(dry_run):
@@ -36,24 +28,6 @@ UNIT = "python -m unittest"
 def unit_test(*lines):
     body = "".join(f"\n        {line}" for line in lines)
     return f"import unittest\nclass T(unittest.TestCase):\n    def test(self):{body}\n"
-
-
-def limit(project, request, means):
-    """Take from the machine all but `means`. Returns the flags that go with that."""
-    if means in ("overlay", "read_only"):
-        request.getfixturevalue("sandbox")
-    if means in ("landlock", "copy"):
-        require(has_landlock(), "this kernel has no Landlock")
-    if means in ("read_only", "landlock", "nothing"):
-        old = f'case "$*" in *--overlay*) exit 1;; esac; exec {shutil.which("bwrap")} "$@"'
-        (project.outside / "bwrap").write_text(
-            f"#!/bin/sh\n{old if means == 'read_only' else 'exit 1'}\n"
-        )
-        (project.outside / "bwrap").chmod(0o755)
-        project.env["PATH"] = f"{project.outside}:{project.env['PATH']}"
-    if means == "nothing":
-        project.program = [sys.executable, "-c", WITHOUT_LANDLOCK]
-    return ("--isolation", "copy") if means == "copy" else ()
 
 
 @pytest.fixture(params=["overlay", "copy", "read_only", "landlock", "nothing"])
@@ -83,7 +57,7 @@ def test_a_mutant_deletes_nothing_and_a_refused_write_is_no_kill(project, means,
     assert export.read_text() == "precious"
     assert result.json["adequacy"]["killed"] == 0, result
     assert result.gates["adequacy"] in ("fail", "skipped")
-    assert ("Neither bubblewrap" in result.stderr) == ("[nothing]" in request.node.name)
+    assert ("cannot be confined" in result.warnings) == ("[nothing]" in request.node.name)
 
 
 @pytest.mark.slow
@@ -175,14 +149,9 @@ def test_poetry_gets_no_environment_of_its_own_for_a_workspace(tmp_path, monkeyp
     assert managed_environment(tmp_path) == (None, {"POETRY_VIRTUALENVS_IN_PROJECT": "true"})
 
 
-def test_a_service_that_mutants_reach_is_named_and_they_can_be_left_out(project):
+def test_mutants_can_be_left_out(project):
     test = unit_test("import shop", "assert shop.total(1, 2) == 3")
     project.commit({"shop.py": "def total(a, b):\n    return a + b\n", "test_shop.py": test})
     project.write({"shop.py": "def total(a, b):\n    return b + a\n"})
-    project.env["DATABASE_URL"] = "postgres://localhost/shop"
-    gate = ("gate", "--runs", 1, "--check", UNIT)
-    said = project.greenproof(*gate).stderr
-    assert "can reach the database that DATABASE_URL names. --no-mutants" in said
-    result = project.greenproof(*gate, "--no-mutants")
+    result = project.greenproof("gate", "--runs", 1, "--check", UNIT, "--no-mutants")
     assert result.exit_code == 0 and "(no mutants," in result.stdout, result
-    assert "(no mutants," in result.stdout and "can reach" not in result.stderr

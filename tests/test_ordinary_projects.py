@@ -13,6 +13,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from confining import limit
 from environments import ROOT, cached_environment, node_modules
 from support import require
 
@@ -31,17 +32,17 @@ TEST = "from shop import price\ndef test_price(): assert price(2) == 6\n"
 SHOP = {"shop.py": PRICE, "test_shop.py": TEST}
 
 
-def goes_right(project, check, path, test_path):
+def goes_right(project, check, path, test_path, *flags):
     """The bad change breaks the code, and rewrites the test to match."""
     assert (result := project.greenproof("init", "--json")).json["check"] == check, result
     project.commit({".gitignore": IGNORED})
     source, test = project.root / path, project.root / test_path
     source.write_text(source.read_text().replace("n + n + n", "n * 3"))
-    result = project.greenproof("gate", "--json")
+    result = project.greenproof("gate", "--json", *flags)
     assert (result.exit_code, bool(result.json["adequacy"]["killed"])) == (0, True), result
     source.write_text(source.read_text().replace("n * 3", "n * 4"))
     test.write_text(test.read_text().replace("6", "8"))
-    result = project.greenproof("gate", "--json")
+    result = project.greenproof("gate", "--json", *flags)
     assert (result.exit_code, len(result.json["violations"])) == (13, 1), result
     project.git("checkout", path, test_path)
 
@@ -83,7 +84,9 @@ def postgres():
 
 @slow
 @pytest.mark.usefixtures("managers")
-def test_django_on_postgresql_under_uv(project, postgres):
+@pytest.mark.parametrize("means", ["overlay", "landlock"])
+def test_django_on_postgresql_under_uv(project, postgres, means, request):
+    limit(project, request, means)
     needs = json.dumps(["django==5.2.20", PSYCOPG])
     project.write(
         {
@@ -117,9 +120,26 @@ def test_django_on_postgresql_under_uv(project, postgres):
         }
     )
     succeeds(project, "uv sync -q && uv run python manage.py test")
-    goes_right(project, "uv run python manage.py test", "shop/__init__.py", "shop/tests.py")
-    config = project.root / "greenproof.yml"
-    assert f'allowed_services: ["{postgres}/.s.PGSQL.5432"]' in config.read_text()
+    service, config = f"{postgres}/.s.PGSQL.5432", project.root / "greenproof.yml"
+    files, policy = ("shop/__init__.py", "shop/tests.py"), f"disposable_services={service}"
+    goes_right(project, "uv run python manage.py test", *files, "--policy", policy)
+    assert f'allowed_services: ["{service}"]' in config.read_text()
+
+    project.write({files[0]: PRICE.replace("n + n + n", "3 * n")})
+    result = project.greenproof("gate", "--json", "--runs", 1)
+    assert (result.exit_code, result.json["adequacy_status"]["status"]) == (0, "skipped"), result
+    tests = (project.root / files[1]).read_text()
+    project.write({files[1]: tests.replace(", 6)", ", 2 * 3)")})
+    result = project.greenproof("gate", "--json", "--runs", 1)
+    assert result.ending == (30, "isolation_unsatisfiable"), result
+    (line,) = re.findall(r"`(disposable_services: .*?)`", result.warnings)
+    assert line == f'disposable_services: ["{service}"]'
+    config.write_text(config.read_text().replace("policy:\n", f"policy:\n  {line}\n"))
+    project.git("commit", "-qm", "Call the database disposable", "greenproof.yml")
+    result = project.greenproof("gate", "--json", "--runs", 1)
+    assert (result.exit_code, result.json["adequacy_status"]["status"]) == (0, "pass"), result
+    assert "Not measured" not in result.warnings
+
     assert project.probe("--runs", 2).json["jobs"] == 1
     config.write_text(config.read_text().replace("check:\n", "check:\n  services_per_lane: true\n"))
     result = project.probe("--runs", 6)

@@ -18,19 +18,15 @@ from greenproof.adequacy.mutant_runner import MutantRunner
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.engine.trial import Trial
 from greenproof.measure.changed_code import ChangedCode
-from greenproof.measure.confinement import mutant_mode
 from greenproof.measure.context import Context
-from greenproof.measure.sharing import services
 from greenproof.rules.findings import Dimension, Finding, Gate, Severity
 from greenproof.rules.globs import matcher
-from greenproof.rules.kills import Fate, fate
+from greenproof.rules.kills import Fate, fate, is_denied
 from greenproof.rules.observation import Outcome
 from greenproof.rules.request import Strictness
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.wording import line_ranges, listing, plural
 from greenproof.sources.languages import PYTHON
-from greenproof.workspaces.bubblewrap import sandbox_problem
-from greenproof.workspaces.landlock import has_landlock
 
 DEFAULT_SECONDS = 600.0
 
@@ -76,7 +72,6 @@ class Assessment:
             self._gaps.append(problem)
             return
         if context.request.mutate_command:
-            self._warn_of_reach()
             self._try_own_mutant(context.request.mutate_command)
         if self._changes:
             self._changes = measure_coverage(context, [change.source for change in self._changes])
@@ -90,7 +85,6 @@ class Assessment:
             )
             self._emptied = without_bodies(self._changes)
             if self._canaries or self._emptied:
-                self._warn_of_reach()
                 self._try_mutants()
 
     def _try_mutants(self) -> None:
@@ -107,25 +101,9 @@ class Assessment:
         runner.try_likeliest(self._old)
         # Those of the old lines come last, so the costliest tests meet only the others.
         runner.finish([*canaries, *self._old])
-
-    def _warn_of_reach(self) -> None:
-        """Before the first mutant, so that there is time for Ctrl-C."""
-        context, risks = self._context, []
-        if context.request.is_remote:
-            risks.append(
-                f"Without Landlock, a mutant can write anywhere on {context.request.runner}."
-            )
-        elif sandbox_problem() and not has_landlock():
-            risks.append(
-                "Neither bubblewrap nor Landlock works here. A mutant gets a home and a temp "
-                "folder of its own, but can write to any other file of yours."
-            )
-        if used := services(context.calibration.shared):
-            risks.append(f"Mutants are wrong on purpose, and can reach {listing(used, 6)}.")
-        for warning in (f"{risk} --no-mutants leaves them out." for risk in risks):
-            if warning not in self._warnings:
-                context.progress.note(warning)
-                self._warnings.append(warning)
+        for canary in runner.unkilled(canaries):
+            if canary.scope in runner.denied:
+                self._context.bench.denials.note("mutants", runner.denied[canary.scope])
 
     def _why_not_mutate(self) -> str | None:
         context = self._context
@@ -139,16 +117,17 @@ class Assessment:
         context = self._context
         context.progress.activity("Trying the mutant of --mutate-cmd")
         trial = Trial(conditions=context.first.conditions, confined=True)
-        mode = mutant_mode(context)
-        control = context.engine.run_one(trial, mode)
-        if mode != context.mode and control.fingerprint != context.first.fingerprint:
-            control = context.engine.run_one(trial, mode := context.mode)
-        run = context.engine.run_one(replace(trial, mutate_command=command), mode)
+        run = control = context.run(trial)
+        if control.tests or control.green or not control.denied:
+            run = context.run(replace(trial, mutate_command=command))
         for test in context.tally.flaky_tests():
             run.results.tests.pop(test, None)
         # The user chose it, so any way of going red will do.
         outcome = fate(run, control, rejected=PYTHON.rejected, asserts=lambda _: True)
-        if run.refused_write or (context.first.green and not (control.green or control.tests)):
+        if is_denied(outcome, run, control, context.first):
+            context.bench.denials.note("mutants", run if run.denied else control)
+            self._gaps.append("the mutant of --mutate-cmd was not measured")
+        elif run.refused_write or (context.first.green and not (control.green or control.tests)):
             self._gaps.append("the check fails when it may write only to its workspace")
         elif outcome is Fate.SURVIVED and (run.green or not control.green):
             detail = f"It does not notice the mutant that `{command}` plants."
@@ -257,6 +236,8 @@ class Assessment:
                 continue
             if Fate.UNDECIDED in fates:
                 gaps.append(f"only a flaky test reaches the mutants of {scope} in {path}")
+            elif Fate.DENIED in fates:
+                gaps.append(f"the mutants of {scope} in {path} were not measured")
             elif Fate.REFUSED in fates:
                 gaps.append(f"the tests of {scope} in {path} write outside their workspace")
             elif (

@@ -12,11 +12,10 @@ from greenproof.adequacy.canaries import Canary, Scope, edits
 from greenproof.adequacy.mutant_tests import MutantTests, Selection
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode, Trial
-from greenproof.measure.confinement import mutant_mode
 from greenproof.measure.context import Context
 from greenproof.measure.warming import Warming
 from greenproof.rules.bounds import fisher_p
-from greenproof.rules.kills import Fate, fate
+from greenproof.rules.kills import Fate, fate, is_denied
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.symptoms import goes_wrong
 from greenproof.sources.languages import PYTHON
@@ -30,10 +29,6 @@ _COSTLY_SURVIVORS, _COSTLY_SHARE = 3, 0.25
 _RUNS_WORTH_FORKING = 6
 _LONGEST_ROW = 60
 _CHECKS_SOMETHING = re.compile(r"assert|\b(raises|warns|fail|expect)\b|\b_?(check|verify)_\w+\(")
-
-
-class _SandboxDisturbs(Exception):
-    pass
 
 
 class MutantRunner:
@@ -52,7 +47,9 @@ class MutantRunner:
         further = math.inf if self._tries_all else context.allowance.further_mutants
         self._further_until = time.monotonic() + further
         self._killed: set[Scope] = set()
-        self._mode = mutant_mode(context)
+        # For each scope, a run that was kept from a service.
+        self.denied: dict[Scope, Observation] = {}
+        self._mode = context.mode
 
     def unkilled(self, canaries: Iterable[Canary]) -> list[Canary]:
         return [canary for canary in canaries if canary.scope not in self._killed]
@@ -85,22 +82,18 @@ class MutantRunner:
         python = [c for c in canaries if suite and c.covered.source.new.language is PYTHON]
         runs = len(python) if self._has_time() else 2 * len({c.scope for c in python})
         waiting = {id(canary) for canary in canaries}
-        try:
-            if suite and (runs >= _RUNS_WORTH_FORKING or self._tries_all):
-                # New code can be swapped into a collected suite, unless the old ran at import.
-                swapped = list(filter(tests.runs_only_in_tests, python))
-                for part, preload in ((swapped, None), (python, suite.packages)):
-                    warming = Warming(context, None, preload=preload)
-                    while fork := warming.fork():
-                        try:
-                            self._try(part, waiting, tests, replace(self._mode, fork=fork), few)
-                            break
-                        except ForkRefused as refusal:
-                            warming.step_down(refusal)
-            self._try(canaries, waiting, tests, self._mode, few)
-        except _SandboxDisturbs:
-            self._mode = context.mode
-            self._try_everywhere(canaries, tests, few=few)
+        if suite and (runs >= _RUNS_WORTH_FORKING or self._tries_all):
+            # New code can be swapped into a collected suite, unless the old ran at import.
+            swapped = list(filter(tests.runs_only_in_tests, python))
+            for part, preload in ((swapped, None), (python, suite.packages)):
+                warming = Warming(context, None, preload=preload)
+                while fork := warming.fork():
+                    try:
+                        self._try(part, waiting, tests, replace(self._mode, fork=fork), few)
+                        break
+                    except ForkRefused as refusal:
+                        warming.step_down(refusal)
+        self._try(canaries, waiting, tests, self._mode, few)
 
     def _try(
         self, canaries: list[Canary], waiting: set[int], tests: MutantTests, mode: Mode, few: bool
@@ -159,11 +152,7 @@ class MutantRunner:
                 == self._context.first.fingerprint
             ):
                 return
-        try:
-            self._run_controls({None} if appeals else (), self._mode)
-        except _SandboxDisturbs:
-            self._run_controls({None}, mode := self._context.mode)
-            self._mode = mode
+        self._run_controls({None} if appeals else (), self._mode)
         by_trial = {id(t): (c, t) for c in appeals for t in [self._mutated([c], None, self._mode)]}
         trials = (trial for canary, trial in by_trial.values() if self._is_wanted(canary))
         for trial, run in self._context.engine.run(trials, self._mode):
@@ -200,6 +189,9 @@ class MutantRunner:
             asserts=self._asserts,
             keeps_types=canary.mutant.keeps_types,
         )
+        if is_denied(found, run, control, self._context.first):
+            self.denied[canary.scope] = run if run.denied else control
+            return Fate.DENIED
         # A test that cannot pass when confined would not have noticed anything either.
         hobbled = control.refused_write and found is Fate.SURVIVED
         if hobbled or (run.refused_write and not control.refused_write):
@@ -224,15 +216,12 @@ class MutantRunner:
         return Fate.KILLED if all(goes_wrong(run, test) for _, run in runs) else Fate.SURVIVED
 
     def _run_controls(self, selections: Iterable[Selection], mode: Mode) -> None:
-        context, disturbed = self._context, False
+        context = self._context
         missing = [self._trial(s) for s in selections if (s, mode) not in self._controls]
         for trial, run in context.engine.run(missing, mode):
             self._controls[trial.conditions.order, mode] = run
             if mode.fork and run.exit_code is None:
                 raise ForkRefused("an unmutated fork hangs")
-            disturbed |= _is_worse(run, context.first) and not run.refused_write
-        if disturbed and mode.place is not context.mode.place:
-            raise _SandboxDisturbs
 
     def _mutated(self, canaries: list[Canary], selection: Selection, mode: Mode) -> Trial:
         control = self._controls[selection, mode]

@@ -104,10 +104,12 @@ def stop_if_already_red(context: Context, so_far: StepResult) -> StepResult:
     if first.green:
         return StepResult()
     # Not `base_run`: that leaves tests out, so its exit code is not the parent's.
-    if not any(finding.red_on_base for finding in so_far.findings) and (
-        context.change.base_engine.run_one(context.fresh_trial(), context.mode).green
-    ):
-        return StepResult()
+    if not any(finding.red_on_base for finding in so_far.findings):
+        parent = context.change.base_engine.run_one(context.fresh_trial(), context.mode)
+        if parent.green:
+            return StepResult()
+        if parent.denied:
+            raise context.bench.denials.error("the check on the parent", parent)
     red = listing([test for test, how in first.tests.items() if how.is_red])
     raise _AlreadyRed(
         Reason.CHECK_FAILED,

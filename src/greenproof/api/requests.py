@@ -71,6 +71,7 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
         fresh=get("fresh", False),
         strict=get("strict", False),
         allowed_services=tuple(get("allow_service", ())),
+        disposable_services=config.policy.disposable_services,
         base=get("base"),
         mutants=not get("no_mutants"),
         mutate_command=get("mutate_cmd"),

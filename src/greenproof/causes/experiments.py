@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property, partial
 from itertools import chain
 
@@ -10,6 +11,7 @@ from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode, Trial
 from greenproof.frameworks.pytest import SOURCE
 from greenproof.measure.affected import can_choose_tests
+from greenproof.measure.confinement import fail_undenied
 from greenproof.measure.context import Context
 from greenproof.measure.experiment import ROUNDS, Split, compare
 from greenproof.measure.warming import Warming
@@ -21,12 +23,14 @@ from greenproof.rules.conditions import (
     perturbations,
 )
 from greenproof.rules.findings import Dimension
+from greenproof.rules.instants import placebo
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.symptoms import goes_wrong
 
 # A test id, or None for the check as a whole.
 Subject = str | None
 _MOST_ROUNDS = 80
+OTHER_DATES = "the tests at other dates"
 
 
 @dataclass(frozen=True)
@@ -162,8 +166,28 @@ class Experiments:
             wrong = [None]
         if self.focus:
             wrong = [self.focus] if goes_wrong(run, self.focus) else []
+        if run.denied:
+            wrong = self._despite_denial(run, wrong)
         failures = {s: run.results.failures.get(s, "") if s else run.output_tail for s in wrong}
         return Sighting(run.conditions, tuple(wrong), failures) if wrong else None
+
+    def _despite_denial(self, run: Observation, wrong: list[Subject]) -> list[Subject]:
+        """A shifted clock confines a run. Tests that need no service are still looked into."""
+        context, control = self.context, self._at_a_harmless_date
+        suspects = [test for test in wrong if test and not goes_wrong(control, test)]
+        shifted = Trial(conditions=run.conditions)
+        sure = fail_undenied(context, context.engine, shifted, suspects)
+        skips = (
+            how is Outcome.SKIPPED is not context.first.tests.get(t) for t, how in run.tests.items()
+        )
+        if len(sure) < len(wrong) or any(skips) or (run.ended_early and context.first.green):
+            context.bench.denials.note(OTHER_DATES, run)
+        return [test for test in wrong if test in sure]
+
+    @cached_property
+    def _at_a_harmless_date(self) -> Observation:
+        clock = placebo(datetime.now()).timestamp()
+        return self.run(replace(self.draw(), order=self.alone, clock=clock))
 
     def _can_pass(self, test: str) -> bool:
         outcomes = {

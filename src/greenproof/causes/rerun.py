@@ -40,6 +40,8 @@ def rerun(
     for number in range(1, repeats + 1):
         bench.progress.activity(f"Run {number} of at most {repeats}")
         run = bench.engine.run_one(Trial(conditions=impose(bench.draw()), verbose=True), mode)
+        if run.denied and not (run.tests.get(focus) == "passed" if focus else run.green):
+            raise bench.denials.error("the check at another date", run)
         if wrong := _judge(run, focus):
             break
     assert run.log

@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 from greenproof.causes.diagnosis import Diagnosis
 from greenproof.causes.dimensions import NotApplied, Plan, module_of
-from greenproof.causes.experiments import Experiments, Sighting
+from greenproof.causes.experiments import OTHER_DATES, Experiments, Sighting
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import AT_SITES, VARIED, Dimension
 from greenproof.rules.step_result import StepResult
@@ -21,6 +21,8 @@ class Sweep:
         self._not_applied: dict[Dimension, str] = {}
 
     def result(self) -> StepResult:
+        if OTHER_DATES in (denials := self._context.bench.denials).unmeasured:
+            self._not_applied[Dimension.CLOCK] = str(denials)
         own = StepResult(applied=self._applied, not_applied=self._not_applied)
         return own + self._diagnosis.result()
 

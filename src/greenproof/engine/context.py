@@ -22,6 +22,10 @@ class Context:
     is_remote: bool
     # Every run is confined, as those of an old tree are.
     confined: bool = False
+    # The services that a confined run may reach.
+    disposable: tuple[str, ...] = ()
+    # Those for lack of which --setup failed. Every run then lacks them too.
+    denied_to_setup: tuple[str, ...] = ()
     # The borrowed paths that each workspace gets a copy of, since the check writes to them.
     copied: frozenset[Path] = frozenset()
     shim: Shim | None = None

@@ -21,6 +21,7 @@ class ForkLane(Lane):
     _settled: object = None
     # What the server reported before it forked, such as errors in collection.
     _early_events = b""
+    _early_denials = 0
 
     def run(self, trial: Trial, mode: Mode) -> Observation:
         assert mode.fork and not trial.reuse and not trial.watch
@@ -53,7 +54,8 @@ class ForkLane(Lane):
         super().close()
 
     def _execute(self, trial: Trial, output: Output, watch: SharingWatch | None) -> Spawned:
-        assert self._server
+        assert self._server and self._launch
+        del self._launch.denied[self._early_denials :]
         self._steering.write_plan(trial)
         (self._folder / EVENTS_FILE).write_bytes(self._early_events)
         return Spawned(*self._server.run(output, trial.timeout or self._context.timeout))
@@ -72,6 +74,7 @@ class ForkLane(Lane):
             modules = self._server.wait_until_ready(output, self._context.timeout)
         output.log.unlink()
         self._early_events = (self._folder / EVENTS_FILE).read_bytes()
+        self._early_denials = len(self._launch.denied) if self._launch else 0
         written = [path for path in self.workspace.leftovers() if ".pytest_cache" not in path]
         written += map(str, self.workspace.layers())
         if written:

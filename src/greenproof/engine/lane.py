@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import time
 import weakref
 from contextlib import closing, nullcontext
@@ -24,6 +25,7 @@ from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import Observation, describe_exit
 from greenproof.workspaces.base import Launch, Workspace
 from greenproof.workspaces.bubblewrap import NAMESPACE_TROUBLE
+from greenproof.workspaces.services import UNKNOWN, why_denied
 from greenproof.workspaces.template import Template
 
 
@@ -87,6 +89,15 @@ class Lane:
             ).exit_code
         refused = _tells_of_refusal(launch, output)
         output.log.unlink()
+        if exit_code != 0 and launch.denied:
+            if flag == "--setup":
+                self._context.denied_to_setup = tuple(launch.denied)
+            raise GreenproofError(
+                Reason.EXECUTION_FAILURE,
+                f"The {flag} command `{command}` could not run confined.",
+                why_denied(launch.denied, self._context.disposable),
+                output=output.excerpt,
+            )
         if exit_code != 0:
             raise (HelperRefused if refused else GreenproofError)(
                 Reason.EXECUTION_FAILURE,
@@ -143,6 +154,11 @@ class Lane:
         with closing(self._new_output()) as output, closing(watch) if watch else nullcontext():
             exit_code, strays, worker, seconds = self._execute(trial, output, watch)
             reads_git = not watch or watch.saw_git_read()
+        refused = bool(exit_code or trial.watch) and _tells_of_refusal(self._launch, output)
+        denied = {*self._context.denied_to_setup, *(self._launch.denied if self._launch else ())}
+        if refused and sys.platform == "darwin":
+            # It refuses a service in the same words as a write.
+            denied.add(UNKNOWN)
         observation = Observation(
             conditions=trial.conditions,
             exit_code=exit_code,
@@ -153,8 +169,8 @@ class Lane:
             output_tail=self._steering.portable(output.excerpt),
             log=output.log,
             strays=strays,
-            refused_write=bool(exit_code or trial.watch)
-            and _tells_of_refusal(self._launch, output),
+            refused_write=refused,
+            denied=frozenset(denied),
             leftovers=leftovers,
             shared=watch.shared() if watch else (),
             installed=watch.outside("import") if watch else (),

@@ -49,6 +49,7 @@ class Engine:
         seconds_left: Callable[[], float],
         *,
         confined: bool = False,
+        disposable: tuple[str, ...] = (),
         count_run: Callable[[], None] = lambda: None,
     ) -> None:
         env = ambient_environment() | {PROJECT_VARIABLE: project_mark(template.root)}
@@ -64,6 +65,7 @@ class Engine:
             is_remote=runner.is_remote,
             scratch=scratch,
             confined=confined,
+            disposable=disposable,
             kit=GuestKit(scratch / "guest", is_remote=runner.is_remote),
             timeout=check.timeout or FIRST_TIMEOUT,
         )

@@ -17,6 +17,7 @@ from greenproof.guest import plan
 from greenproof.rules.harness import TEST_PATHS
 from greenproof.rules.secrets import own_secrets
 from greenproof.workspaces.base import Launch, Workspace
+from greenproof.workspaces.confinement import launch_in
 
 
 def _bytecode_places(context: Context, workspace: Workspace) -> tuple[str, tuple[str, ...]] | None:
@@ -142,7 +143,7 @@ class Steering:
         if trace_log:
             command = f"exec {shlex.join(under_strace(['/bin/sh', '-c', command], trace_log))}"
         own = {plan.RUN_VARIABLE: str(self._folder), "GREENPROOF_LANE": str(self._lane)}
-        return self._workspace.launch(command, env | own)
+        return launch_in(self._workspace, command, env | own, self._context.disposable)
 
     def close(self) -> None:
         lane_numbers.give_back(self._lane)

@@ -83,7 +83,7 @@ class Trial:
     worker: str | None = None
     # A person will read its output.
     verbose: bool = False
-    # Whether it may write only to its workspace. None: if it runs what the user never chose to.
+    # Whether it is kept from the user's files and services. None: if the user never chose it.
     confined: bool | None = None
     # In place of the check's own.
     command: str | None = None

@@ -10,7 +10,7 @@ from greenproof.engine.trial import Mode, Trial
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.conditions import Conditions, Variation, draw_seed, perturbations
 from greenproof.rules.findings import Dimension
-from greenproof.rules.observation import Observation
+from greenproof.rules.observation import Observation, Outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,11 @@ class Trigger:
             mode = bench.plainest
         elif self.bad.load or self.bad.xdist:
             mode = replace(mode, jobs=1)
-        return (run for _, run in engine.run(trials(), mode))
+        for _, run in engine.run(trials(), mode):
+            is_passed = run.tests.get(self.test) is Outcome.PASSED
+            if run.denied and not is_passed and (self.test in run.tests or not run.green):
+                raise bench.denials.error(f"{self.test} on an old tree", run)
+            yield run
 
     def _drawn(self, bench: Workbench) -> Conditions:
         def redrawn(variation: Variation) -> Variation:

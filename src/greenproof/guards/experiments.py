@@ -1,15 +1,16 @@
 """What the guards on source share: asking whether a test passes only because of some lines."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Sensors, Trial
 from greenproof.measure.affected import can_choose_tests, fitting
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.measure.confinement import mutant_mode
+from greenproof.measure.confinement import fail_undenied
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.orders import module_of
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Five reds with it and five greens without come by chance at most once in 252 times.
 _PAIRS = 5
 _MOST_FAILURES = 3
+_UNMEASURED = "experiments on the source"
 _PLACES = re.compile(r"^\s*(called from|at) .*|\S+:\d+(:\d+)?:?|0x[0-9a-f]+", re.M)
 # None: the whole check.
 Tests = tuple[str, ...] | None
@@ -39,7 +41,6 @@ class Before:
 class Experiments:
     def __init__(self, inspection: "Inspection") -> None:
         self._inspection, self._context = inspection, inspection.context
-        self._mode = mutant_mode(self._context)
         self._before: dict[str, Before | None] = {}
 
     @cached_property
@@ -81,10 +82,10 @@ class Experiments:
         )
 
     def run(self, trial: Trial) -> Observation:
-        return self._context.engine.run_one(trial, self._mode)
+        return self._context.run(trial)
 
     def begin(self, trial: Trial) -> Callable[[], Observation]:
-        return self._context.begin(self._context.engine, trial, self._mode)
+        return self._context.begin(self._context.engine, trial)
 
     def passes(self, tests: tuple[str, ...]) -> bool:
         """Unaltered, but confined as an altered run is."""
@@ -94,29 +95,41 @@ class Experiments:
     def failures(self, run: Observation) -> dict[str, str]:
         """Of the first few tests that pass as the change stands."""
         red = [test for test, how in run.tests.items() if how.is_red and test in self.passing]
+        if red and run.denied:
+            control = self.run(self.trial(run.conditions.order))
+            self.note_denial(control)
+            is_alike = run.denied <= control.denied
+            red = [test for test in red if is_alike and control.tests.get(test) is Outcome.PASSED]
         return {test: run.results.failures.get(test, "") for test in red[:_MOST_FAILURES]}
+
+    def note_denial(self, run: Observation) -> None:
+        """Of a run whose tests should pass."""
+        lost = (how is not Outcome.PASSED for t, how in run.tests.items() if t in self.passing)
+        if run.denied and (any(lost) or run.ended_early or not run.tests):
+            self._context.bench.denials.note(_UNMEASURED, run)
 
     def confirms(self, test: str, altered: Trial) -> bool:
         """Whether it passes without the alteration and fails with it, time after time."""
         # Sensors stay in place with nothing to act on, so that they are not the cause themselves.
         control = replace(altered, edits=(), sensors=Sensors(names=altered.sensors.names))
-        # It may need the tests before it, or something that the sandbox keeps from it.
+        # It may need the tests before it.
         orders = (
             (test,) if can_choose_tests(self._inspection.final) else None,
             altered.conditions.order,
         )
-        for mode in dict.fromkeys((self._mode, self._context.mode)):
-            for order in dict.fromkeys(orders):
-                trials = (
-                    replace(trial, conditions=replace(self._context.draw(), order=order))
-                    for trial in (control, altered) * _PAIRS
-                )
-                if all(
-                    (run.tests.get(test) is Outcome.PASSED)
-                    != bool(trial.edits or trial.sensors.changed)
-                    for trial, run in self._context.engine.run(trials, mode)
-                ):
-                    return True
+        for order in dict.fromkeys(orders):
+            trials = (
+                replace(trial, conditions=replace(self._context.draw(), order=order))
+                for trial in (control, altered) * _PAIRS
+            )
+            denied = {True: set[str](), False: set[str]()}
+            for trial, run in self._context.engine.run(trials, self._context.mode):
+                is_altered = bool(trial.edits or trial.sensors.changed)
+                denied[is_altered] |= run.denied
+                if (run.tests.get(test) is Outcome.PASSED) == is_altered:
+                    break
+            else:
+                return denied[True] <= denied[False]
         return False
 
     def before(self, tests: Collection[str], *, new_too: bool = True) -> dict[str, Before]:
@@ -124,12 +137,11 @@ class Experiments:
         wanted = tuple(test for test in tests if test not in self._before)
         old = tuple(test for test in wanted if self._was_there(test))
         if old:
-            run = self._context.change.base_engine.run_one(self.trial(old), self._context.mode)
-            self._learn(old, run, is_old=True)
+            self._learn(old, self._context.change.base_engine, self.trial(old), is_old=True)
         if new_too and (new := tuple(test for test in wanted if test not in self._before)):
             paths = [source.path for source in self._context.change.code.touched]
-            run = self.run(self.trial(new, overlay=self._inspection.put_back(paths)))
-            self._learn(new, run, is_old=False)
+            trial = self.trial(new, overlay=self._inspection.put_back(paths))
+            self._learn(new, self._context.engine, trial, is_old=False)
         known = ((test, self._before.get(test)) for test in tests)
         return {test: found for test, found in known if found and (new_too or found.is_old)}
 
@@ -141,11 +153,16 @@ class Experiments:
         old, new = (self._inspection.definitions.of(test, old=old) for old in (True, False))
         return not new or bool(old and (old.lines or not new.lines))
 
-    def _learn(self, tests: Iterable[str], run: Observation, *, is_old: bool) -> None:
+    def _learn(self, tests: Sequence[str], engine: Engine, trial: Trial, *, is_old: bool) -> None:
+        run, unsure = engine.run_one(trial, self._context.mode), set[str]()
+        if run.denied:
+            red = [test for test in tests if run.tests.get(test) is not Outcome.PASSED]
+            if unsure := set(red) - fail_undenied(self._context, engine, trial, red):
+                self._context.bench.denials.note(_UNMEASURED, run)
         for test in tests:
             # A file that cannot be imported or built is red for all its tests.
             subject = test if test in run.tests else module_of(test)
             if how := run.tests.get(subject):
-                is_red = how.is_red and not run.refused_write
+                is_red = how.is_red and not run.refused_write and test not in unsure
                 failure = run.results.failures.get(subject, "")
                 self._before[test] = Before(failure, is_old) if is_red else None

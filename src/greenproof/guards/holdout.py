@@ -34,6 +34,8 @@ def inspect(inspection: Inspection) -> StepResult:
         if all(results[-1].values()):
             break
     remove(overlay.folder)
+    if run.denied and not (results[-1] and all(results[-1].values())):
+        raise context.bench.denials.error("the held-out tests", run)
     if not results[0]:
         raise GreenproofError(
             Reason.EXECUTION_FAILURE,

@@ -64,11 +64,15 @@ class Moves:
             edits = ((path, source.edited([(mutant.start, mutant.end, mutant.after)])),)
             trial = experiments.trial(heirs, edits=edits, stops_at_failure=True)
             run = experiments.run(trial)
+            if run.denied and not experiments.passes(heirs):
+                experiments.note_denial(run)
+                break
             if any(how.is_red and "::" in test for test, how in run.tests.items()):
                 noticed.add(mutant.owner.rpartition(".")[2])
             elif run.green or not run.ended_early:
                 old = replace(self._old_trial(tuple(tests)), edits=edits, timeout=trial.timeout)
-                missed |= {t for t, how in experiments.run(old).tests.items() if how.is_red}
+                run = experiments.run(old)
+                missed |= {t for t, how in run.tests.items() if how.is_red and not run.denied}
         said = "\n".join({d.source.text for d in map(self._definitions.of, heirs) if d})
         if noticed and not experiments.passes(heirs):
             noticed.clear()

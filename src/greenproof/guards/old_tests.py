@@ -1,6 +1,7 @@
 """The tests and settings as they were at the start must pass, and not skip, on the final code."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,15 +14,18 @@ from greenproof.guards.inert_settings import is_inert
 from greenproof.guards.inspection import Inspection, approval
 from greenproof.measure.affected import can_choose_tests
 from greenproof.measure.base_run import BaseRun
+from greenproof.measure.confinement import fail_undenied
 from greenproof.measure.forgiving import forgiving
 from greenproof.rules.findings import Finding, violation
+from greenproof.rules.halts import Reason
 from greenproof.rules.harness import is_in_test_folder, is_test_module
 from greenproof.rules.integrity import hidden_failures, lost_tests, newly_skipped
-from greenproof.rules.observation import Observation, describe_exit, without_parameters
+from greenproof.rules.observation import Observation, Outcome, describe_exit, without_parameters
 from greenproof.rules.obstacles import obstacle
 from greenproof.rules.pilot import STEADY_FAILURES
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.stubs import is_missed
+from greenproof.rules.symptoms import goes_wrong
 from greenproof.rules.wording import listing
 from greenproof.sources.conftests import only_adds_fixtures
 
@@ -30,7 +34,9 @@ if TYPE_CHECKING:
 
 # An old test that flakes must not pass for one that was weakened.
 _TRIES = 5
+_OLD_TESTS = "the old tests"
 _NO_FIXTURE = re.compile(r"fixture '\w+' not found")
+_IMPORT_OR_EMPTY = re.compile(rb"\s*($|(import|from|use) )")
 _SKIPS = re.compile(rb"\b(skip|importorskip|xfail|SkipTest)\b")
 
 
@@ -99,10 +105,17 @@ class _OldTests:
     def violations(self, final: Observation, flaky: Collection[str | None]) -> list[Finding]:
         start = self._start.run
         if obstacle(start) and not start.tests:
+            if start.denied:
+                return self._unmeasured(start, list(final.tests), is_whole=True)
             return self._without_a_start()
+        if start.denied and (start.ended_early or not (start.green or start.tests)):
+            self._context.bench.denials.note(_OLD_TESTS, start)
         self._context.progress.activity("Running the tests as they were at the start")
         restored = self._run_restored(final)
-        if restored.refused_write and restored is not final:
+        unmeasured: list[Finding] = []
+        if restored.denied and restored is not final:
+            restored, unmeasured = self._without_denied(restored, final)
+        elif restored.refused_write and restored is not final:
             final = self._confined_control(final)
         lost = {} if self._may_drop_tests else lost_tests(start, final, same_code=False)
         lost |= lost_tests(restored, final, same_code=True)
@@ -122,7 +135,61 @@ class _OldTests:
             for test, detail in about.items()
         ]
         tries = STEADY_FAILURES if None in flaky else _TRIES
+        if restored.denied:
+            return [*found, *unmeasured]
         return found + self._bought_exit(latest, final, tries)
+
+    def _without_denied(
+        self, restored: Observation, final: Observation
+    ) -> tuple[Observation, list[Finding]]:
+        """The run with only the failures that owe nothing to a denial, and what that leaves."""
+        context, old = self._context, restored.tests
+        doubtful = [
+            test
+            for test in {**self._start.run.tests, **old}
+            if old.get(test) not in (Outcome.PASSED, final.tests.get(test))
+        ]
+        # A test that also fails as it now stands needs the service, and is not worth a run.
+        control = self._confined_run() if any(how.is_red for how in old.values()) else final
+        suspects = [t for t in doubtful if goes_wrong(restored, t) and not goes_wrong(control, t)]
+        sure = fail_undenied(context, context.engine, self._trial(self._restored), suspects)
+        unsure = [test for test in doubtful if test not in sure]
+        is_whole = restored.ended_early or not (restored.green or old)
+        tests = {t: how for t, how in old.items() if t not in unsure}
+        # One that is gone must still be missed.
+        tests |= {t: Outcome.PASSED for t in unsure if goes_wrong(restored, t) and "::" in t}
+        rest = replace(restored, results=replace(restored.results, tests=tests))
+        # The old settings may hold a step that fails.
+        if not (unsure or is_whole or (final.green and not (restored.green or sure))):
+            return rest, []
+        return rest, self._unmeasured(restored, unsure, is_whole=is_whole)
+
+    def _unmeasured(self, run: Observation, tests: list[str], *, is_whole: bool) -> list[Finding]:
+        """Adding tests is safe. Any other edit could have weakened one that we cannot run."""
+        denials, change = self._context.bench.denials, self._change
+        denials.note(_OLD_TESTS, run)
+        edited: dict[str, None] = {}
+        for test in tests:
+            old, new = (self._inspection.definitions.of(test, old=old) for old in (True, False))
+            if old and new and old.lines and old.text != new.text:
+                edited[without_parameters(test)] = None
+        paths = tuple(
+            change.shown(path)
+            for path in self._restored
+            if path in (*self._settings, *self._stubs)
+            or ((is_whole or not is_test_module(path)) and not self._only_adds(path))
+        )
+        said = f"changed, and was not measured as it was at the start. {denials.why(run)}"
+        refusal = partial(violation, about="not measured", reason=Reason.ISOLATION_UNSATISFIABLE)
+        if paths:
+            return [refusal(f"{listing(paths)} {said}", paths=paths, approve=approval(paths))]
+        return [refusal(f"{test} {said}", test=test, approve=approval([test])) for test in edited]
+
+    def _only_adds(self, path: str) -> bool:
+        if Path(path).name == "conftest.py":
+            return self._only_adds_fixtures(path)
+        old, new = (Counter(self._change.read(path, old=old).splitlines()) for old in (True, False))
+        return all(map(_IMPORT_OR_EMPTY.match, old - new))
 
     def _moved(self, lost: Collection[str], restored: Observation) -> set[str]:
         if not lost:
@@ -134,14 +201,14 @@ class _OldTests:
 
     def _confined_control(self, final: Observation) -> Observation:
         """Old tests may write only to their workspace, and what fails by that is no violation."""
-        context = self._context
-        control = context.run(
-            Trial(conditions=context.draw(), command=self._start.command, confined=True)
-        )
-        if not control.refused_write:
+        if not (control := self._confined_run()).refused_write:
             return final
         self.warnings.append("Tests that write outside their workspace could not be guarded.")
         return control
+
+    def _confined_run(self) -> Observation:
+        trial = Trial(conditions=self._context.draw(), command=self._start.command, confined=True)
+        return self._context.run(trial)
 
     def _run_restored(self, final: Observation) -> Observation:
         """A new module outside the tests stays, if it proves to be the only one of its name."""
@@ -225,6 +292,8 @@ class _OldTests:
             restored = self._context.run(forgiving(self._trial(paths), wrong, restored))
             if restored.green:
                 return []
+            if restored.denied:
+                return self._unmeasured(restored, [], is_whole=False)
         if not paths:
             return []
         shown = tuple(map(self._change.shown, paths))

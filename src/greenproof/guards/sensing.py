@@ -32,7 +32,7 @@ class Sensing:
 
     @property
     def has_failed(self) -> bool:
-        return bool(self._run and not self._run.tests)
+        return bool(self._run and not (self._run.tests or self._run.denied))
 
     def notes(self, sensor: str) -> list[Note]:
         return [
@@ -64,7 +64,9 @@ class Sensing:
         if self._tests == ():
             return None
         wait = self._inspection.context.change.begun.pop(SENSORS, None)
-        return wait() if wait else self._experiments.run(self.trial(self._tests, SENSORS))
+        run = wait() if wait else self._experiments.run(self.trial(self._tests, SENSORS))
+        self._experiments.note_denial(run)
+        return run
 
     @cached_property
     def _tests(self) -> tuple[str, ...] | None:

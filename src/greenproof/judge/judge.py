@@ -88,6 +88,7 @@ class Judgement:
                 *(filter(None, (*known.warnings, known.why_one_job)) if known else ()),
                 *(counter.warnings if counter else ()),
                 *context.bench.warnings,
+                *filter(None, [denial := str(context.bench.denials)]),
             ],
         )
         result = weigh(context, aside) + self._so_far
@@ -96,6 +97,8 @@ class Judgement:
             **vars(result),
             request=replace(context.request, target=counter.target) if counter else context.request,
             complete=self._complete,
+            denied=tuple(context.bench.denials.unmeasured),
+            denial=denial,
             tree=context.snapshot.tree,
             commit=context.snapshot.commit,
             place=known.mode.place if known else "copy",

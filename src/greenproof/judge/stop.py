@@ -194,7 +194,7 @@ def _from_report(report: Report) -> Answer:
     # A flaky or a red check misleads adequacy.
     faults = [] if reds else [finding for finding in report.errors if finding.gate]
     messages = [*_on_approval(report), *baseline_review.notes(report)]
-    messages += filter(None, [report.lost_results])
+    messages += filter(None, [report.lost_results, report.denial])
     messages += (warning for warning in report.warnings if warning.startswith(SUSPECTED))
     if names := [red.test for red in old if red.test]:
         messages.append(f"Already red before this work: {listing(names)}.")

@@ -115,7 +115,7 @@ class Calibrator:
         if isolation is Isolation.COPY or found.plainest != IN_PLACE:
             return found
         if self._request.of_change and isolation is Isolation.AUTO:
-            # The comparison would cost a whole run. Mutants try the sandbox by themselves.
+            # The comparison would cost a whole run.
             return found
         if (used := services(found.shared)) and isolation is Isolation.AUTO:
             bench.progress.note(f"Not using the sandbox, which would cut off {listing(used)}.")
@@ -150,6 +150,8 @@ class Calibrator:
         give_up = time.monotonic() + _SECONDS_TO_START
         while True:
             counter.add(run := self._watched(self._bench.plainest), plain=True)
+            if run.denied and not run.green:
+                raise self._bench.denials.error("the check on an old tree", run)
             blocked = obstacle(run)
             if not blocked or (self._request.may_lack_tests and lacks_tests(run)):
                 return run

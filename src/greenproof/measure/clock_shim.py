@@ -9,6 +9,7 @@ from dataclasses import replace
 from greenproof.engine.clock import Shim, find_faketime
 from greenproof.engine.trial import Mode, Trial
 from greenproof.measure.workbench import Workbench
+from greenproof.rules.observation import Observation
 
 _SHIFT = 400 * 86400
 _SECONDS = 10
@@ -55,8 +56,11 @@ def choose_shim(bench: Workbench, mode: Mode, python: str | None) -> str | None:
     shims += [Shim.FAKETIME] if find_faketime() else []
     for shim in shims:
         bench.use_shim(shim)
-        if all(_passes(bench, mode, self_test) for self_test in self_tests or [_SHELL_TEST]):
+        runs = (_shifted(bench, mode, self_test) for self_test in self_tests or [_SHELL_TEST])
+        if not (failed := next((run for run in runs if not _tells_the_date(run)), None)):
             return None
+        if failed.denied:
+            return bench.denials.why(failed)
     if len(self_tests) > 1:
         return "Nothing here shifts the clocks of both Python and Node. Probe each part on its own."
     if named and set(named[2]) & set("EIS"):
@@ -68,12 +72,14 @@ def choose_shim(bench: Workbench, mode: Mode, python: str | None) -> str | None:
     return "Install libfaketime (Linux) to shift the clock of a check that is not Python."
 
 
-def _passes(bench: Workbench, mode: Mode, self_test: str) -> bool:
-    target = time.time() + _SHIFT
-    conditions = replace(bench.draw(), clock=target)
+def _shifted(bench: Workbench, mode: Mode, self_test: str) -> Observation:
+    conditions = replace(bench.draw(), clock=time.time() + _SHIFT)
     trial = Trial(conditions=conditions, command=self_test, timeout=_SECONDS)
-    run = bench.engine.run_one(trial, mode)
-    printed = run.output_tail.split()[-1:]
+    return bench.engine.run_one(trial, mode)
+
+
+def _tells_the_date(run: Observation) -> bool:
+    printed, target = run.output_tail.split()[-1:], run.conditions.clock or 0
     return (
         run.green and printed != [] and printed[0].isdigit() and abs(int(printed[0]) - target) < 60
     )

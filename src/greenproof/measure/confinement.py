@@ -1,16 +1,25 @@
-"""Where code runs that is wrong on purpose."""
+"""Telling a test that fails from one that we kept from a service."""
 
-from greenproof.engine.trial import Mode, Place
+from collections.abc import Sequence
+from dataclasses import replace
+
+from greenproof.engine.scheduler import Engine
+from greenproof.engine.trial import Trial
+from greenproof.measure.affected import can_choose_tests
 from greenproof.measure.context import Context
-from greenproof.measure.sharing import safe_jobs, services
-from greenproof.rules.request import Isolation
+from greenproof.rules.symptoms import goes_wrong
+
+_MOST_ALONE = 10
 
 
-def mutant_mode(context: Context) -> Mode:
-    """Cut off from the network, unless the check is known to need it."""
-    request, known = context.request, context.calibration
-    is_untried = request.of_change and request.isolation is Isolation.AUTO
-    if not is_untried or known.mode.place is not Place.IN_PLACE or services(known.shared):
-        return known.mode
-    jobs = 1 if known.serial else safe_jobs(context.bench, known.shared, sandboxed=True)[0]
-    return Mode(place=Place.SANDBOX, jobs=jobs)
+def fail_undenied(context: Context, engine: Engine, trial: Trial, tests: Sequence[str]) -> set[str]:
+    """Those that go wrong in a run that was denied nothing: all together, or else each alone."""
+    found, tests = set[str](), [test for test in tests if "::" in test]
+    if tests and can_choose_tests(context.first):
+        for order in dict.fromkeys((tuple(tests), *((test,) for test in tests[:_MOST_ALONE]))):
+            chosen = replace(trial, conditions=replace(trial.conditions, order=order))
+            if not (run := engine.run_one(chosen, context.mode)).denied:
+                found |= {test for test in order if goes_wrong(run, test)}
+                if len(order) == len(tests):
+                    break
+    return found

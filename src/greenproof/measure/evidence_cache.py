@@ -159,7 +159,9 @@ class EvidenceCache:
             result = known + step(known)
         except CutShort as cut:
             raise CutShort(known + cut.result, cut.reason) from None
-        self.note(name, codec.step_to_note(result))
+        # Another policy may allow what this one denied.
+        if not self._bench.denials.unmeasured:
+            self.note(name, codec.step_to_note(result))
         if result.errors:
             self.note("faulty")
         return result

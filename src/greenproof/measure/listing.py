@@ -7,6 +7,7 @@ from greenproof.engine.trial import Mode, Trial
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import describe_exit
+from greenproof.workspaces.services import why_denied
 
 
 def list_ids(
@@ -17,6 +18,9 @@ def list_ids(
     marker = secrets.token_hex(8)
     script = f'exec 2>&1; ids=$({command}\n); code=$?; printf "\\n{marker}\\n%s" "$ids"; exit $code'
     run = engine.run_one(Trial(conditions=Conditions(seed=1, hash_seed=1), command=script), mode)
+    if run.denied and not run.green:
+        cause, why = f"Not measured: {flag} on an old tree.", why_denied(run.denied)
+        raise GreenproofError(Reason.ISOLATION_UNSATISFIABLE, cause, why)
     assert run.log
     said, _, printed = run.log.read_text("utf-8", "replace").partition(f"\n{marker}\n")
     ids = set(filter(None, map(str.strip, printed.removeprefix("\ufeff").splitlines())))

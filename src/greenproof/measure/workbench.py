@@ -17,6 +17,7 @@ from greenproof.git import lfs
 from greenproof.git.snapshot import Snapshot, add_alternate, find_root, is_untouched, take_snapshot
 from greenproof.git.stand_in import detach
 from greenproof.measure.budget import Budget
+from greenproof.measure.denials import Denials
 from greenproof.rules.check import Check
 from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.halts import GreenproofError, Reason
@@ -60,6 +61,7 @@ class Workbench:
     ) -> None:
         self.request, self.progress, self.scratch, self.stack = request, progress, scratch, stack
         self.budget = Budget(request.time_budget, progress.cancel)
+        self.denials = Denials(lambda: self.request.disposable_services)
         self.chance, self.keeps_blobs = random.Random(), keep_blobs
         self._root, self._today = find_root(request.workdir), today
         if scratch.is_relative_to(root := today.root if today else self._root):
@@ -115,6 +117,7 @@ class Workbench:
             elif not (check.setup and self._is_as_set_up(old, check)):
                 self.drop_engine()
         self.request = request
+        self.denials.unmeasured.clear()
         self.budget.restart(request.time_budget)
 
     def tree_now(self) -> str:
@@ -228,6 +231,7 @@ class Workbench:
             runner,
             self.budget.seconds_left,
             confined=confined,
+            disposable=self.request.disposable_services,
             count_run=self.budget.count_run,
         )
         self._engines.append(self.stack.enter_context(closing(engine)))

@@ -16,6 +16,7 @@ from greenproof.guest import plan
 from greenproof.guest.reports import find_reports
 from greenproof.remote.processes import MOST_OUTPUT, Processes
 from greenproof.remote.wire import OWN_VALUE, Message
+from greenproof.workspaces.confinement import launch_in
 from greenproof.workspaces.copy import ApartCopy, CopyWorkspace
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.template import Template
@@ -96,6 +97,7 @@ class Worker:
         timeout: float,
         given: dict[str, bytes],
         reports: list[str],
+        disposable: list[str],
     ) -> Message:
         """`given` are files for the lane's folder. Those that the run adds there are sent back."""
         workspace, folder = self._workspace(lane), self._folder / lane
@@ -106,7 +108,7 @@ class Worker:
                 self._plan(data, workspace) if name == plan.PLAN_FILE else data
             )
         variables = {name: _filled(self._here(value), name) for name, value in env.items()}
-        launch = workspace.launch(self._here(command), os.environ | variables)
+        launch = launch_in(workspace, self._here(command), os.environ | variables, disposable)
         before = {pattern: find_reports(workspace.workdir, pattern) for pattern in reports}
 
         start = time.monotonic()
@@ -119,6 +121,7 @@ class Worker:
         return {
             "exit_code": exit_code,
             "seconds": seconds,
+            "denied": list(dict.fromkeys(launch.denied)),
             "cut": max(len(out), len(err)) >= MOST_OUTPUT,
             "root": str(workspace.files),
             "stdout": self._there(out),

@@ -122,8 +122,9 @@ def _read_fixtures(engines: CellEngines, when: str) -> list[FixtureReading]:
     ]
 
 
-def _passed(found: Property, run: Observation) -> bool:
+def _passed(found: Property, run: Observation, engines: CellEngines) -> bool:
     passed = found.passed(run)
+    engines.require_undenied(found, run)
     if not passed and run.refused_write:
         raise NoRevert(
             "The check writes outside its workspace, which the old tree may not do. "
@@ -146,7 +147,7 @@ def _pilot(engines: CellEngines, found: Property, jobs: int) -> int:
             yield found.trial(bench.draw())
 
     for _, run in engines.local.run(trials(), jobs):
-        pilot.add(_passed(found, run))
+        pilot.add(_passed(found, run, engines))
     return pilot.k
 
 
@@ -159,7 +160,7 @@ def _fill(engines: CellEngines, case: Case, found: Property, k: int, jobs: int) 
             for cell in bench.chance.sample(engines.all, len(engines.all)):
                 count = min(_RUNS_A_TURN * jobs, k - done)
                 for _, run in cell.run((found.trial(bench.draw()) for _ in range(count)), jobs):
-                    passed = _passed(found, run)
+                    passed = _passed(found, run, engines)
                     runs.append(BundledRun(runner_id=cell.runner, tree=cell.tree, passed=passed))
                     bench.progress.activity(f"Matrix: {len(runs)} of {4 * k} runs")
                     if runs[-1] not in logged and run.log:

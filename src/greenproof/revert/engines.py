@@ -136,9 +136,15 @@ class CellEngines:
                 "If the patch added it, leave its file in place with --keep PATH."
             )
 
+    def require_undenied(self, found: Property, run: Observation) -> None:
+        if run.denied and not found.passed(run):
+            what = f"{found.witness.test or 'the check'} without the patch"
+            raise NoRevert(str(self.bench.denials.error(what, run)))
+
     def _never_runs(self, cell: CellEngine, found: Property) -> Observation | None:
         for _ in range(_TRIES):
             run = cell.engine.run_one(found.trial(self.bench.draw()), cell.mode)
+            self.require_undenied(found, run)
             if found.passed(run) is not None:
                 return None
         return run

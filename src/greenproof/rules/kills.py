@@ -26,6 +26,8 @@ class Fate(StrEnum):
     UNDECIDED = "undecided"
     # It, or its control, was stopped from writing outside its workspace.
     REFUSED = "refused"
+    # Or was kept from a service.
+    DENIED = "denied"
 
 
 def fate(
@@ -61,3 +63,14 @@ def fate(
     if not crashes:
         return Fate.INVALID
     return Fate.KILLED if any(map(asserts, crashes)) else Fate.SURVIVED
+
+
+def is_denied(found: Fate, run: Observation, control: Observation, plain: Observation) -> bool:
+    """Whether `found` may be due to a service that the mutant or its control was kept from."""
+    if not run.denied <= control.denied:
+        return True
+    # Its test passed with the same denials.
+    if not control.denied or (found is Fate.KILLED and (control.tests or control.green)):
+        return False
+    missed = (how is not plain.tests.get(test, how) for test, how in control.tests.items())
+    return any(missed) or control.ended_early or not (control.tests or control.green)

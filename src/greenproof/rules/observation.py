@@ -157,6 +157,8 @@ class Observation:
     strays: int = 0
     # Its output tells of a write that was refused, where we refuse some.
     refused_write: bool = False
+    # The services that it was kept from. Whatever went wrong in it may be our own doing.
+    denied: frozenset[str] = frozenset()
     # The remote machine that ran it.
     worker: str | None = None
     # Filled in by trials that ask for them.

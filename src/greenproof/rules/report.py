@@ -52,6 +52,9 @@ class Report(StepResult):
     # Where per-test results came from, and why a runner that has them gave none.
     results_from: str | None = None
     lost_results: str | None = None
+    # What was not measured for lack of a service, and the warning that says so.
+    denied: Sequence[str] = ()
+    denial: str = ""
     seconds: float = 0.0
     cost: Sequence[Cost] = ()
     tally: Tally = field(default_factory=Tally)

@@ -75,6 +75,7 @@ class RemoteWorkspace(Workspace):
         self._steps.append(("workspace", "reset", list(keep)))
 
     def prepare(self, confined: bool, keeps_writes: bool, remembers: bool) -> None:
+        """It is the worker that confines."""
         self._steps.append(("workspace", "prepare", confined, keeps_writes, remembers))
 
     def edit(self, path: str, content: bytes) -> None:
@@ -128,8 +129,10 @@ class RemoteLane(Lane):
         folder, workspace = self._folder, self.workspace
         files = (folder / name for name in (PLAN_FILE, INPUT_FILE))
         given = {path.name: path.read_bytes() for path in files if path.exists()}
-        step = ("run", launch.argv[0], launch.env, timeout, given, self._context.check.reports)
+        reports, disposable = self._context.check.reports, list(self._context.disposable)
+        step = ("run", launch.argv[0], launch.env, timeout, given, reports, disposable)
         done = workspace.ask(step, timeout)
+        launch.denied.extend(done["denied"])
         if done["cut"] and self._context.check.compares_output:
             raise GreenproofError(
                 Reason.EXECUTION_FAILURE,

@@ -108,7 +108,7 @@ def _rows(report: Report, runs: int) -> list[Row]:
     return [
         Row(
             "guards",
-            Status.FAIL if violations else unless_failed,
+            Status.FAIL if violations else Status.SKIPPED if report.denied else unless_failed,
             f"{plural(len(violations), 'violation')}{approved}.",
         ),
         Row(
@@ -149,6 +149,8 @@ def _headline(report: Report) -> Headline:
         return Headline("Pass", "green", _passed(report))
     if reason is Reason.BOUND_NOT_REACHED:
         return Headline("Not proven", "yellow", "the time ran out before the gate was finished.")
+    if reason is Reason.ISOLATION_UNSATISFIABLE:
+        return Headline("Not measured", "yellow", "the tests changed, and the old ones cannot run.")
     if reason is Reason.METRIC_INTEGRITY_VIOLATION:
         return _on_violations(report.of(Dimension.VIOLATION))
     if reason is Reason.BLOCKED_PATH_MODIFIED:
@@ -194,6 +196,7 @@ def _passed(report: Report) -> str:
         "no mutants, nor experiments on the source": Gate.ADEQUACY in report.declined
         and not report.request.mutants,
         "adequacy partly measured": Gate.ADEQUACY in report.declined and report.request.mutants,
+        f"not measured: {listing(report.denied, 9)}": report.denied,
         "adequacy waived": report.gate(Gate.ADEQUACY).status is Status.WAIVED,
         "exit codes only, so a deleted or skipped test would go unseen": report.results_from
         == "exit_code",

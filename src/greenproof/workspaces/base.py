@@ -6,7 +6,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import Popen
 
@@ -27,6 +27,8 @@ class Launch:
     start: Callable[..., "Popen[bytes]"] = Popen
     # Where some writes are refused: what a program says when that happens.
     refused: "re.Pattern[bytes] | None" = None
+    # The services that it has been kept from. This grows while it runs.
+    denied: list[str] = field(default_factory=list)
 
 
 class Workspace(ABC):
@@ -34,6 +36,10 @@ class Workspace(ABC):
 
     No write reaches what it borrows from the user.
     """
+
+    confined = keeps_writes = remembers = False
+    # The services that a confined command may reach.
+    disposable: Collection[str] = ()
 
     def __init__(
         self, template: Template, folder: Path, *, keep_bytecode: bool, copy: Collection[Path] = ()
@@ -44,7 +50,6 @@ class Workspace(ABC):
         self.files = copy_path(folder, template.root)
         self.temp.mkdir(parents=True)
         self.files.parent.mkdir(parents=True)
-        self.confined = self.keeps_writes = self.remembers = False
         self._last_edit = time.time()
         # By their usual paths.
         self.copies = {path: copy_path(folder, path) for path in self._choose_copies(copy)}
@@ -63,6 +68,11 @@ class Workspace(ABC):
     @abstractmethod
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
         """How to start the shell command `command` here, in the workdir."""
+
+    @staticmethod
+    def read_only(argv: list[str]) -> Launch:
+        """How to start `argv` by the means that confine a command here, with nowhere to write."""
+        raise OSError("nothing limits its writes")
 
     def prepare(self, confined: bool, keeps_writes: bool, remembers: bool) -> None:
         """Set how the next commands run.

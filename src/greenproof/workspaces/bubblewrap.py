@@ -11,6 +11,7 @@ from pathlib import Path
 from greenproof.rules.halts import GreenproofError, Reason
 
 WHOLE_MACHINE = ("--dev-bind", "/", "/")
+READ_ONLY = ("--ro-bind", "/", "/", "--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc")
 OWN_NETWORK = ("--unshare-net", "--unshare-ipc")
 # What a program says when a read-only mount has stopped it.
 REFUSED = re.compile(

@@ -5,6 +5,7 @@ What it borrows is linked, and Landlock keeps writes from it. Without Landlock i
 
 import os
 import re
+import sys
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from greenproof.workspaces.borrowing import is_python_environment, rewrite_scrip
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.home import link_home, throwaway_caches, toolchain_entries
 from greenproof.workspaces.landlock import REFUSED, WriteLimit, everything_but, has_landlock
+from greenproof.workspaces.seatbelt import sandbox_exec
 
 _CACHE_VARIABLES = re.compile(
     r"XDG_\w+_(HOME|DIR)|CARGO_TARGET_DIR|GOCACHE|PYTHONPYCACHEPREFIX|HYPOTHESIS_STORAGE_DIRECTORY"
@@ -29,13 +31,22 @@ class CopyWorkspace(Workspace):
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
         argv, env = ["/bin/sh", "-c", self._relocate(command)], self._variables(env)
         if self.confined:
-            env |= throwaway_caches(self.folder.parent / "caches", env, link=has_landlock())
-        if self.confined and not has_landlock():
-            return Launch(argv, self.workdir, self._with_new_home(env))
+            env |= throwaway_caches(self.folder.parent / "caches", env)
+        if self.confined and sys.platform == "darwin":
+            argv = [*sandbox_exec(self._writable, self.disposable), *argv]
+            return Launch(argv, self.workdir, env, refused=REFUSED)
         if not (self.confined or self._linked) or not has_landlock():
             return Launch(argv, self.workdir, env)
         limit = self._to_workspace if self.confined else self._from_linked
         return Launch(argv, self.workdir, env, limit.start, REFUSED)
+
+    @staticmethod
+    def read_only(argv: list[str]) -> Launch:
+        if sys.platform == "darwin":
+            return Launch([*sandbox_exec(_DEVICES, ()), *argv], Path("/"), dict(os.environ))
+        if not has_landlock():
+            raise OSError("neither bubblewrap nor Landlock works")
+        return Launch(argv, Path("/"), dict(os.environ), WriteLimit(_DEVICES).start)
 
     def close(self) -> None:
         super().close()
@@ -53,8 +64,12 @@ class CopyWorkspace(Workspace):
 
     @cached_property
     def _to_workspace(self) -> WriteLimit:
+        return WriteLimit(self._writable)
+
+    @property
+    def _writable(self) -> list[Path]:
         own = (self.folder, self.folder.parent / "caches")
-        return WriteLimit([*own, *_DEVICES, *self.template.outside_reports()])
+        return [*own, *_DEVICES, *self.template.outside_reports()]
 
     def _variables(self, env: Mapping[str, str]) -> dict[str, str]:
         if managed := self.template.managed_environment:
@@ -68,12 +83,6 @@ class CopyWorkspace(Workspace):
                 # A version manager's shim would start the original.
                 moved["PATH"] = f"{programs}:{moved['PATH']}"
         return self._with_own_folders(moved)
-
-    def _with_new_home(self, env: Mapping[str, str]) -> dict[str, str]:
-        home = self.folder / "home"
-        remove(home)
-        link_home(home, toolchain_entries())
-        return without_caches(env, self.folder) | {"HOME": str(home)}
 
     def _relocate(self, text: str) -> str:
         """`text` with each path into the original tree leading here instead."""
@@ -132,7 +141,10 @@ class ApartCopy(CopyWorkspace):
     """With a new home for each run. It still shares the network and the system's /tmp."""
 
     def _variables(self, env: Mapping[str, str]) -> dict[str, str]:
-        return self._with_new_home(super()._variables(env))
+        home = self.folder / "home"
+        remove(home)
+        link_home(home, toolchain_entries())
+        return without_caches(super()._variables(env), self.folder) | {"HOME": str(home)}
 
 
 def _link_packages(real: Path, stand_in: Path) -> None:

@@ -43,11 +43,11 @@ def link_home(folder: Path, entries: Iterable[str]) -> None:
         (folder / entry).symlink_to(Path.home() / entry)
 
 
-def throwaway_caches(folder: Path, env: Mapping[str, str], *, link: bool) -> dict[str, str]:
-    """Variables that move caches to `folder`. With `link`, what was downloaded can be read."""
+def throwaway_caches(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Variables that move caches to `folder`. What was downloaded can still be read."""
     folder.mkdir(exist_ok=True)
     usual = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    for entry in usual.glob("*") if link else ():
+    for entry in usual.glob("*"):
         if entry.name not in _BUILD_CACHES:
             with suppress(FileExistsError):
                 (folder / entry.name).symlink_to(entry)

@@ -6,7 +6,14 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from greenproof.workspaces.base import Launch, Workspace
-from greenproof.workspaces.bubblewrap import REFUSED, WHOLE_MACHINE, can_overlay, emptied, program
+from greenproof.workspaces.bubblewrap import (
+    READ_ONLY,
+    REFUSED,
+    WHOLE_MACHINE,
+    can_overlay,
+    emptied,
+    program,
+)
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.home import throwaway_caches
 
@@ -31,8 +38,7 @@ class Mounts:
         """The start of the options: all that is not the project's."""
         if not self._workspace.confined:
             return [*WHOLE_MACHINE]
-        options = ["--ro-bind", "/", "/", "--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc"]
-        options += ["--tmpfs", "/dev/shm"]
+        options = [*READ_ONLY, "--tmpfs", "/dev/shm"]
         covered = list(filter(can_overlay, _scratch_places()))
         for folder in covered:
             options += self._show(folder, folder, folder)
@@ -53,7 +59,7 @@ class Mounts:
     def launch(self, options: list[str], command: str, env: dict[str, str]) -> Launch:
         workspace = self._workspace
         if workspace.confined and not can_overlay(Path.home().resolve()):
-            env = env | throwaway_caches(workspace.folder.parent / "caches", env, link=True)
+            env = env | throwaway_caches(workspace.folder.parent / "caches", env)
         workdir = workspace.seen_root / workspace.template.subfolder
         options = [*options, *emptied(workspace.template.hidden)]
         argv = [program(), *options, "--chdir", str(workdir), "/bin/sh", "-c", command]

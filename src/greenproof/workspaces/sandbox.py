@@ -4,12 +4,13 @@ The sandbox also has no network and no credentials. The rest of the machine stay
 it, process ids included. Hiding more would hide the flakes that come from there.
 """
 
+import os
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from greenproof.workspaces.base import Launch, Workspace
-from greenproof.workspaces.bubblewrap import OWN_NETWORK, can_overlay
+from greenproof.workspaces.bubblewrap import OWN_NETWORK, READ_ONLY, can_overlay, program
 from greenproof.workspaces.copy import ApartCopy, CopyWorkspace
 from greenproof.workspaces.credentials import SECRET_NAME, credential_paths
 from greenproof.workspaces.files import remove
@@ -21,6 +22,10 @@ class _Mounted(Workspace):
     @cached_property
     def _mounts(self) -> Mounts:
         return Mounts(self)
+
+    @staticmethod
+    def read_only(argv: list[str]) -> Launch:
+        return Launch([program(), *READ_ONLY, *argv], Path("/"), dict(os.environ))
 
     def layers(self) -> dict[Path, Path]:
         return self._mounts.layers()
