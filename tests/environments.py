@@ -48,9 +48,9 @@ def pip_install(environment, *args):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def node_modules():
+def node_modules(subfolder=""):
     """Jest, Vitest and their helpers, at the versions in tests/javascript."""
-    source = ROOT / "tests/javascript"
+    source = ROOT / "tests/javascript" / subfolder
     stamp = hashlib.sha256((source / "package-lock.json").read_bytes()).hexdigest()[:8]
     folder = _CACHE / f"node-{stamp}"
     _CACHE.mkdir(parents=True, exist_ok=True)

@@ -72,6 +72,13 @@ def test_a_commit_that_was_red_already_is_counted_apart_and_is_cheap(project, sc
     assert not (project.root / ".greenproof").exists()
 
 
+def test_a_crash_of_our_own_counts_as_blocked(project, replay, monkeypatch):
+    project.commit({"README.md": "Hello"})
+    monkeypatch.setattr("greenproof.api.backtest.gate_verdict", None)
+    result = replay()
+    assert (column(result, "halt_reason"), result["blocked"]) == (["internal_error"], 1)
+
+
 def test_a_commit_that_cannot_run_does_not_end_the_backtest(project, replay):
     project.commit({"ready": ""})
     project.commit({"broken": ""})

@@ -106,18 +106,31 @@ def test_turborepo_neither_replays_nor_stores_nor_hides_the_runner(project):
 
 
 @pytest.mark.slow
-def test_a_reporter_in_vitests_config_still_fails_the_run(project):
+@pytest.mark.parametrize("version", ["", "vitest5"])
+@pytest.mark.parametrize(
+    ("reporters", "fails"),
+    [
+        ("['dot', './strict.mjs']", 1),
+        ("[['./strict.mjs', { code: 0 }]]", 0),
+        ("{ onTestRunEnd() { process.exitCode = 1; } }", 1),
+        (None, 0),
+    ],
+)
+def test_a_reporter_in_vitests_config_still_decides_the_run(project, version, reporters, fails):
     require_program("npm")
-    project.env["PATH"] = f"{node_modules()}/.bin:{project.env['PATH']}"
-    project.write(
-        {
-            "a.test.js": "test('a', () => {});",
-            "strict.mjs": "export default class { onTestRunEnd() { process.exitCode = 1; } }",
-            "vitest.config.mjs": "export default { test: { reporters: ['dot', './strict.mjs'] } };",
-        }
-    )
+    project.env["PATH"] = f"{node_modules(version)}/.bin:{project.env['PATH']}"
+    strict = """
+        export default class {
+          constructor({ code = 1 }) { this.code = code; }
+          onTestRunEnd() { process.exitCode = this.code; }
+        }"""
+    project.write({"a.test.js": "test('a', () => {});", "strict.mjs": strict})
+    if reporters:
+        project.write(
+            {"vitest.config.mjs": f"export default {{ test: {{ reporters: {reporters} }} }};"}
+        )
     result = project.count(1, check="vitest run --globals")
-    assert (result.probe["fails"], result.json["results_from"]) == (1, "vitest"), result
+    assert (result.probe["fails"], result.json["results_from"]) == (fails, "vitest"), result
 
 
 @pytest.mark.slow

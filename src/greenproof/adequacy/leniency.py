@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from greenproof.adequacy.delta import Covered
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.sources.mutants import deeds
-from greenproof.sources.source import Function
+from greenproof.sources.names import definitions
+from greenproof.sources.source import Function, Source
 
 # A test of these would say nothing: a placeholder, an abstract method, a text for debugging.
 _SAYS_NOTHING = re.compile(
@@ -39,8 +40,9 @@ def changed_and_run(covered: Covered) -> list[Function]:
 
 def does_the_same(source: ChangedSource, line: int, change: Sequence[ChangedSource]) -> bool:
     """Whether the function there differs only in layout, types, messages and new names."""
-    gone = {name for each in change for _, name in each.old.defined - each.new.defined}
-    come = {name for each in change for _, name in each.new.defined - each.old.defined}
+    versions = [(_names(each.old), _names(each.new)) for each in change]
+    gone = {name for old, new in versions for _, name in old - new}
+    come = {name for old, new in versions for _, name in new - old}
     new = next(function for function in source.new.outermost if line in function.lines)
     now = deeds(source.new, new)
     return any(
@@ -53,6 +55,10 @@ def does_the_same(source: ChangedSource, line: int, change: Sequence[ChangedSour
         if old.name == new.name or gone.intersection(old.name.split("."))
         for before in [deeds(source.old, old)]
     )
+
+
+def _names(source: Source) -> set[tuple[str, str]]:
+    return {(source.function_at(line), name) for line, name in definitions(source)}
 
 
 def _worth_a_test(covered: Covered) -> list[Function]:

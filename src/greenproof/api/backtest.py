@@ -149,6 +149,9 @@ class _Past:
             error = as_error(failure)
             verdict, why = Verdict().stopped_by(error), str(error)
             outcome = Outcome.ALREADY_RED if isinstance(error, _AlreadyRed) else Outcome.CANNOT_RUN
+            if error.reason is Reason.INTERNAL_ERROR:
+                # Our own crash would have stopped the merge as surely as a finding.
+                outcome = Outcome.BLOCKED
         judged = JudgedCommit(
             commit=commit.id,
             subject=commit.subject,

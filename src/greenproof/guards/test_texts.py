@@ -60,7 +60,7 @@ def _lines_of(name: str, source: Source) -> range | None:
     if source.language in (PYTHON, GO):
         own = name.replace("::", ".")
         lines = next((f.lines for f in source.outermost if f.name == own), None)
-        decorated = source.find("decorated_definition") if source.language is PYTHON else ()
+        decorated = source.find("decorated_definition")
         wholes = (lines_of(node) for node in decorated)
         return next(
             (
@@ -74,6 +74,6 @@ def _lines_of(name: str, source: Source) -> range | None:
             lines,
         )
     title = re.escape(name.rpartition(" > ")[2])
-    calls = source.find("call_expression") if source.language else ()
+    calls = source.find("call_expression")
     named = (call for call in calls if re.match(rf"""[\w.]+\(\s*["'`]{title}["'`]""", call.text()))
     return next(map(lines_of, named), None)

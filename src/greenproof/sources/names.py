@@ -4,33 +4,38 @@ import re
 from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 
-from greenproof.sources.languages import GO, PYTHON
-from greenproof.sources.source import Source, span_of
+from greenproof.sources.source import Source, lines_of, span_of
 
 _TOKEN = re.compile(r"\w+|\S")
 # Lines on which a name in quotes is code, and not a value that a test expects.
 _NAMES_IN_QUOTES = re.compile(r"\b(patch|[gs]etattr|hasattr|spyOn|mock|require|import|from)\b")
 _IMPORT_PATH = re.compile(r'\s*"[\w./-]+/[\w.-]+"\s*')
-_DEFINING = re.compile(r"definition|declarat|_spec$|parameter|^(assignment|pair)$|signature")
+_IDENTIFIERS = ("identifier", "field_identifier", "property_identifier", "type_identifier")
+_DEFINING = re.compile(
+    r"definition|declarat|_(spec|item)$|enum_variant$|parameter|^(assignment|pair)$|signature"
+)
 
 
 def defined_names(source: Source) -> set[str]:
     """Of functions, classes, variables, parameters, fields and exports."""
-    kinds = ["identifier"]
-    if source.language is not PYTHON:
-        kinds.append("field_identifier" if source.language is GO else "property_identifier")
-    if source.language and source.language.grammar not in ("python", "javascript"):
-        kinds.append("type_identifier")
+    return {name for _, name in definitions(source)}
+
+
+def definitions(source: Source) -> set[tuple[int, str]]:
+    """The same, each after its line."""
     names = set()
-    for node in source.find(*kinds):
+    for node in source.find(*_IDENTIFIERS):
         name, parent = node, node.ancestors()[0]
-        if parent.kind() in ("attribute", "member_expression") and not node.next():
+        if (
+            parent.kind() in ("attribute", "member_expression", "expression_list")
+            and not node.next()
+        ):
             name, parent = parent, parent.ancestors()[0]
         targets = (parent.field(part) for part in ("name", "left", "key", "pattern", "property"))
         is_target = span_of(name) in map(span_of, filter(None, targets))
         is_listed = parent.kind().endswith(("parameters", "typed_parameter"))
         if is_listed or (is_target and _DEFINING.search(parent.kind().removesuffix("_expression"))):
-            names.add(node.text())
+            names.add((lines_of(node)[0], node.text()))
     return names
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
@@ -12,7 +12,6 @@ from greenproof.sources.languages import LINE_END, Language
 MAX_BYTES = 2 << 20
 _COMMENTS = ("comment", "line_comment", "block_comment")
 _NAMED_BY = {"variable_declarator": "name", "assignment_expression": "left"}
-_DEFINES = re.compile(r"parameter|definition|declarat|_item|_spec$|^assignment$|^for_")
 _ONLY_PUNCTUATION = re.compile(r"[\s(){}\[\],;]*")
 
 
@@ -67,8 +66,9 @@ class Source:
         return not _ONLY_PUNCTUATION.fullmatch(self.code[line - 1])
 
     def find(self, *kinds: str) -> list[SgNode]:
-        """Each kind must be one that the language has."""
-        return self._root.find_all(any=[{"kind": kind} for kind in kinds]) if kinds else []
+        """A kind that the language lacks is simply not found."""
+        known = [kind for kind in kinds if self.language and _has_kind(self.language.grammar, kind)]
+        return self._root.find_all(any=[{"kind": kind} for kind in known]) if known else []
 
     @cached_property
     def function_nodes(self) -> list[SgNode]:
@@ -96,20 +96,6 @@ class Source:
             found.append(Function(name, lines_of(node), lines_of(node.field("body") or node), code))
         return found
 
-    @cached_property
-    def defined(self) -> set[tuple[str, str]]:
-        """The names of its functions, classes, parameters and variables, each after its owner."""
-        return {
-            (self.function_at(lines_of(leaf)[0]), leaf.text())
-            for node in self.walk(lambda node: "import" not in node.kind())
-            if _DEFINES.search(node.kind())
-            for target in [node.field("name") or node.field("left") or node.field("pattern")]
-            for part in (node.children() if "parameter" in node.kind() else [target])
-            if part
-            for leaf in (part, *part.children())
-            if leaf.kind().endswith("identifier")
-        }
-
     def functions_unlike(self, old: "Source") -> list[Function]:
         before = {(function.name, function.code) for function in old.outermost}
         return [f for f in self.outermost if (f.name, f.code) not in before]
@@ -135,6 +121,15 @@ class Source:
         for start, end, replacement in sorted(replacements, reverse=True):
             text = text[:start] + replacement + text[end:]
         return text.encode(errors="surrogateescape")
+
+
+@cache
+def _has_kind(grammar: str, kind: str) -> bool:
+    try:
+        SgRoot("", grammar).root().find(kind=kind)
+    except RuntimeError:
+        return False
+    return True
 
 
 def span_of(node: SgNode) -> tuple[int, int]:
