@@ -103,3 +103,8 @@ def test_a_failure_without_a_confirmed_cause_is_not_called_steady(project):
     once = f'test -z "$TZ" || ! mkdir {project.outside}/once'
     result = project.perturb("timezone", flags=("--isolation", "copy"), check=once, as_json=False)
     assert (result.exit_code, result.stdout.split(":")[0]) == (0, "In doubt"), result
+
+
+def test_a_dimension_that_is_named_is_varied_whatever_its_gate(project):
+    result = project.diagnose("timezone", check=NEEDS_NO_ZONE)
+    assert result.ending == (14, "check_not_hermetic"), result

@@ -105,3 +105,9 @@ def test_only_a_policy_that_stops_early_skips_the_steps_after_an_error(stops_ear
     policy = Policy(steps=steps, conclusion=steps[1], stops_early=stops_early)
     context = SimpleNamespace(request=SimpleNamespace(excuses=Excuses()), tally=Tally())
     assert len(list(judge(context, policy))) == taken
+
+
+def test_the_configs_time_budget_does_not_cut_the_gate_short(project, scripted):
+    project.commit({"greenproof.yml": "check: {deterministic_probe: {time_budget: 1ms}}"})
+    project.write({"notes": ""})
+    assert scripted.gate().ok

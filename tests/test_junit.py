@@ -143,3 +143,11 @@ def test_no_case_is_lost_whatever_its_name(tmp_path, cases):
         SubElement(SubElement(root, "testcase", name=name), "failure" if failed else "system-out")
     outcomes = read(tmp_path, tostring(root)).tests.values()
     assert sorted(outcome == "failed" for outcome in outcomes) == sorted(f for _, f in cases)
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [("1.25", 1.25), ("1,25", 1.25), ("1,234.5", 1234.5), ("1.234,5", 1234.5), ("2", 2), ("", 0)],
+)
+def test_a_time_is_read_in_any_locale(tmp_path, time, seconds):
+    assert read(tmp_path, suite(f'<testcase name="a" time="{time}"/>')).seconds_of("a") == seconds

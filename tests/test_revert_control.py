@@ -239,3 +239,10 @@ def test_a_process_that_outlived_the_watchdog_too_disqualifies_runner_a(project)
     marks = {PROJECT_VARIABLE: project_mark(project.root), RUN_VARIABLE: str(project.temp / "gone")}
     with project.started(["sleep", 1000], env=marks):
         assert "A process from an earlier run" in control(project, *BY_TURNS).json["reason"]
+
+
+def test_runner_b_has_the_secret_that_a_test_needs(project):
+    project.env["SHOP_API_TOKEN"] = "tok-5f2c9a17e4"
+    project.commit({"check.sh": 'test -n "$SHOP_API_TOKEN"'})
+    project.write({"check.sh": "false"})
+    assert control(project, "--k", 2).json["decision"] == "STABLE_PATCH_FAIL"

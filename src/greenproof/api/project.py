@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from greenproof.api.baseline import to_write_baseline, write_and_present
-from greenproof.api.requests import build_request, doctor_request, gate_request, progress_of
+from greenproof.api.requests import (
+    build_request,
+    doctor_request,
+    gate_request,
+    probe_request,
+    progress_of,
+)
 from greenproof.api.stopping import verdict_of
 from greenproof.git.bases import Base, NoRevert, doctor_base, gate_base
 from greenproof.git.snapshot import Snapshot
@@ -56,7 +62,7 @@ class Project:
     def probe(self, **options: Unpack[ProbeOptions]) -> Verdict:
         """Bound the check's flake rate, and name the tests that flake."""
         given = self._with(ProbeOptions, options)
-        return _examine("probe-check", build_request(self._workdir, given), given)
+        return _examine("probe-check", probe_request(self._workdir, given), given)
 
     def doctor(self, **options: Unpack[DoctorOptions]) -> Verdict:
         """Say whether the check can be trusted, and what to fix if not."""

@@ -63,7 +63,7 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
         isolation=Isolation(get("isolation", config.isolation)),
         jobs=get("jobs", config.jobs),
         services_per_lane=config.services_per_lane,
-        time_budget=get("time_budget", config.time_budget),
+        time_budget=get("time_budget"),
         dimensions=frozenset(
             () if get("no_adversarial") else map(Dimension, get("dimension") or config.dimensions)
         ),
@@ -92,8 +92,15 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
     return _on_runner(request, get("runner"))
 
 
-def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
+def probe_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
+    """Only counting gets the config's time budget."""
     request = build_request(workdir, options, needs_check=needs_check)
+    budget = request.time_budget or find_defaults(options.get("config"), workdir).time_budget
+    return replace(request, time_budget=budget)
+
+
+def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
+    request = probe_request(workdir, options, needs_check=needs_check)
     if options.get("bind_claude_home"):
         cause = "--bind-claude-home would expose your credentials to the check."
         raise GreenproofError(Reason.CREDENTIAL_SCOPE_INVALID, cause, "Leave it out.")
@@ -104,7 +111,8 @@ def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True)
             "Use --exec-network none, and --allow-service for a service that the check needs.",
         )
     gates = frozenset(map(Gate, options.get("only") or Gate))
-    dimensions = frozenset(name for name in request.dimensions if name.gate in gates)
+    named = options.get("dimension", ())
+    dimensions = frozenset(d for d in request.dimensions if d.gate in gates or d in named)
     return replace(request, gates=gates, dimensions=dimensions)
 
 

@@ -1,6 +1,7 @@
 """Results from JUnit XML files that the check writes."""
 
 import math
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -191,9 +192,15 @@ def _add_case(name: str, element: Element, cases: Cases) -> None:
     elif not tag:
         case = Case(_outcome_in_words(element))
     with suppress(ValueError):
-        if 0 < (seconds := float(element.get("time", "").replace(",", ""))) < math.inf:
+        if 0 < (seconds := _number(element.get("time", ""))) < math.inf:
             case = Case(case.outcome, case.failure, seconds)
     cases.setdefault(name, []).append(case)
+
+
+def _number(text: str) -> float:
+    """In the writer's locale: the last of the marks in 1,25 or 1,234.5 or 1.234,5 is the point."""
+    whole, point, fraction = text.replace(",", ".").rpartition(".")
+    return float(re.sub(r"[.\s']", "", whole) + point + fraction)
 
 
 def _outcome_in_words(case: Element) -> Outcome:

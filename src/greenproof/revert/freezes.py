@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from greenproof.git.bases import NoRevert
 from greenproof.revert.engines import CellEngine, CellEngines
 from greenproof.revert.property import Property
 from greenproof.rules.excuses import KnownFlake, frozen_by, is_clearly_worse
@@ -65,7 +66,11 @@ def measure_again(
         return _STEADY, passes
     # No rate of the base could make so few failures significant.
     if flake.runs < _LEAST_RUNS and is_clearly_worse(failures, runs, 0, runs):
-        engines.require_on_revert_tree(found)
+        try:
+            engines.require_on_revert_tree(found)
+        except NoRevert as why:
+            engines.warnings.append(f"A known flake was not compared with the base. {why}")
+            return "", passes
         usual = _passes(engines, engines.local_revert, found, runs).count(False), runs
     return "the test now fails more often" * is_clearly_worse(failures, runs, *usual), passes
 

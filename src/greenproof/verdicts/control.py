@@ -36,7 +36,8 @@ _WORDS = {
     Decision.PATCH_FREEZE_CANDIDATE: (
         "The patch owns this flake",
         "yellow",
-        "Fix the patch. To merge it as it is, commit the record, and the gate lets this flake by.",
+        "Fix the patch. The gate lets this flake by only if the policy says `patch_flake: freeze`, "
+        "and the record is committed.",
     ),
 }
 

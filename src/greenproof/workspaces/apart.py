@@ -10,7 +10,7 @@ from greenproof.workspaces.bubblewrap import borrow
 from greenproof.workspaces.copy import without_caches
 from greenproof.workspaces.credentials import credential_paths
 from greenproof.workspaces.home import toolchain_entries
-from greenproof.workspaces.sandbox import SandboxWorkspace
+from greenproof.workspaces.sandbox import InPlaceWorkspace
 from greenproof.workspaces.template import Template
 
 
@@ -34,7 +34,9 @@ def seal(tools: Iterable[str], toolchains: Iterable[Path], project: Path) -> lis
     return options
 
 
-class SealedSandbox(SandboxWorkspace):
+class SealedSandbox(InPlaceWorkspace):
+    """It keeps the secret variables: nothing can leave it, and a test may need them."""
+
     def __init__(
         self, template: Template, folder: Path, *, tools: Iterable[str], copy: Collection[Path]
     ) -> None:

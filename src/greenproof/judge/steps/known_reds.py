@@ -20,15 +20,17 @@ _REDS_BEFORE = 20
 
 
 def measure_known_flakes(context: Context, so_far: StepResult) -> StepResult:
-    measured: list[Finding] = []
-    with keeping(lambda: StepResult(findings=measured)):
+    result = StepResult()
+    with keeping(lambda: result):
         for found in so_far.of(Dimension.RED):
             if found.is_error and not all(found.history or [False]):
-                measured.append(_measure(context, found))
-    return StepResult(findings=measured)
+                warnings: list[str] = []
+                measured = _measure(context, found, warnings)
+                result += StepResult(findings=[measured], warnings=warnings)
+    return result
 
 
-def _measure(context: Context, found: Finding) -> Finding:
+def _measure(context: Context, found: Finding, warnings: list[str]) -> Finding:
     excuses = context.request.excuses
     flake = excuses.known_flake(found.test, context.tally.first_outcomes)
     freezes = [each for each in excuses.freezes if not each.subject or each.test == found.test]
@@ -44,9 +46,12 @@ def _measure(context: Context, found: Finding) -> Finding:
     witnessed = Search(engines).find(found.test, whole=True)
     if flake and flake.excuse.kind is not ExcuseKind.FREEZE:
         why, passes = measure_again(engines, witnessed, flake)
+        warnings += engines.warnings
         found = replace(found, history=(*found.history, *passes))
         if not why:
-            return replace(found, flakes_as_known=True, detail="It flakes no more than it did.")
+            return replace(
+                found, flakes_as_known=True, detail="It was not seen to flake more than it did."
+            )
         found = _ended(found, f"It was a known flake, but {why}.")
         tries = range(_REDS_BEFORE if found.test and found.is_steady else 0)
         is_old = bool(tries) and all(red_on_base(context, [str(found.test)]) for _ in tries)
@@ -100,7 +105,8 @@ def run_past_the_excused(context: Context, so_far: StepResult) -> StepResult:
 def _failed_before(context: Context, tests: Collection[str]) -> bool:
     trial = forgiving(context.fresh_trial(), tests, context.first)
     run = context.change.engine_before.run_one(trial, context.mode)
-    return not (run.green or run.refused_write or any(how.is_wrong for how in run.tests.values()))
+    is_our_doing = run.refused_write or run.denied
+    return not (run.green or is_our_doing or any(how.is_wrong for how in run.tests.values()))
 
 
 def _as_if_they_failed(run: Observation, tests: Collection[str], first: Observation) -> Observation:
