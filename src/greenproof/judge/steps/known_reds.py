@@ -49,9 +49,8 @@ def _measure(context: Context, found: Finding, warnings: list[str]) -> Finding:
         warnings += engines.warnings
         found = replace(found, history=(*found.history, *passes))
         if not why:
-            return replace(
-                found, flakes_as_known=True, detail="It was not seen to flake more than it did."
-            )
+            detail = "It was not seen to flake more than it did."
+            return replace(found, flakes_as_known=True, detail=detail)
         found = _ended(found, f"It was a known flake, but {why}.")
         tries = range(_REDS_BEFORE if found.test and found.is_steady else 0)
         is_old = bool(tries) and all(red_on_base(context, [str(found.test)]) for _ in tries)
