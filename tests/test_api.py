@@ -61,7 +61,7 @@ def test_from_a_thread_it_gives_the_commands_json_and_touches_nothing(project, c
 def test_a_doctors_json_keeps_to_the_schema_and_a_red_check_is_a_result(project):
     api = Project(project.root, check=["sh", "-c", "exit 1"])
     verdict = api.doctor(runs=2, no_adversarial=True)
-    assert (verdict.ok, verdict.to_json()["probe"]["fails"]) == (True, 2)
+    assert (verdict.ok, verdict.to_json()["probe"]["fails"]) == (False, 2)
     assert undeclared(VerdictJson(**verdict.to_json())) == []
 
 

@@ -91,7 +91,7 @@ def test_an_occasional_death_or_hang_is_a_flake(project, mishap, words):
 
 def test_a_steady_red_is_deterministic(project):
     result = project.probe("--runs", 10, check="exit 1")
-    assert result.ending == (0, None), result
+    assert result.ending == (1, "check_failed"), result
     assert result.probe["fails"] == 10
     assert "red in every run" in result.warnings
 
@@ -149,4 +149,4 @@ class TestOutputFingerprint:
         test = "def test_red(tmp_path):\n    assert object() == tmp_path\n"
         project.write({"greenproof.yml": self.CONFIG, "test_a.py": test})
         result = project.count(3, check="pytest")
-        assert result.ending == (0, None), result
+        assert result.ending == (1, "check_failed"), result

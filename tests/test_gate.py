@@ -231,10 +231,13 @@ def test_the_program_that_a_test_script_starts_is_no_part_of_the_harness(project
     assert gate(project, *flags).ending == (13, "metric_integrity_violation")
 
 
-def test_unmeasured_adequacy_fails_unless_it_is_waived(project):
+def test_unmeasured_adequacy_fails_a_strict_policy_unless_it_is_waived(project):
     project.commit({"tool": "#!/bin/sh\ntrue"})
     project.write({"tool": "#!/bin/sh\nexit 0"})
     flags = (*QUICK, "--check", "true && cat tool | sh")
+    lenient = gate(project, *flags).json
+    assert (lenient["halt_reason"], lenient["adequacy_status"]["status"]) == (None, "skipped")
+    flags += ("--policy", "adequacy=strict")
     assert gate(project, *flags).ending == (15, "check_inadequate")
     assert gate(project, *flags, "--waive", "adequacy").ending == (0, None)
 

@@ -61,14 +61,14 @@ def test_a_mutant_deletes_nothing_and_a_refused_write_is_no_kill(project, means,
 
 
 @pytest.mark.slow
-def test_an_old_tree_and_its_tests_delete_nothing(project, means, export):
+def test_an_old_tree_and_its_tests_delete_nothing(project, means, export, request):
     harm = 'rm -f "$HOME/exports/may" 2>/dev/null'
     project.commit({"run.sh": f"{harm}; true"})
     project.write({"run.sh": "true"})
     result = project.greenproof(
         "gate", "--json", *("--runs", 1, "--waive", "adequacy"), *means, "--check", "sh run.sh"
     )
-    assert result.ending == (0, None), result
+    assert result.exit_code == (30 if "[nothing]" in request.node.name else 0), result
     assert export.exists()
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import PASSING_TEST
 
 from greenproof.frameworks.base import Site
-from greenproof.frameworks.junit import JUnit, read_report
+from greenproof.frameworks.junit import JUnit, read_named_report, read_report
 from greenproof.rules.observation import Results
 
 pytestmark = pytest.mark.usefixtures("preloaded")
@@ -74,7 +74,7 @@ def test_a_stale_or_broken_report_gives_no_verdict(project, check, words):
 
 def test_a_red_without_a_report_is_an_honest_red(project):
     result = project.count(2, "--junit", "report.xml", check="exit 2")
-    assert result.ending == (0, None), result
+    assert result.ending == (1, "check_failed"), result
     assert "wrote no report" in result.warnings
 
 
@@ -150,4 +150,5 @@ def test_no_case_is_lost_whatever_its_name(tmp_path, cases):
     [("1.25", 1.25), ("1,25", 1.25), ("1,234.5", 1234.5), ("1.234,5", 1234.5), ("2", 2), ("", 0)],
 )
 def test_a_time_is_read_in_any_locale(tmp_path, time, seconds):
-    assert read(tmp_path, suite(f'<testcase name="a" time="{time}"/>')).seconds_of("a") == seconds
+    (tmp_path / "report.xml").write_text(suite(f'<testcase name="a" time="{time}"/>'))
+    assert read_named_report(tmp_path / "report.xml").seconds == seconds

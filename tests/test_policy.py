@@ -18,7 +18,7 @@ CONFIG = "greenproof.yml"
 LOOSE = "policy: {adequacy: advisory}"
 WHOLE = """
 policy:
-  adequacy: Balanced
+  adequacy: Strict
   patch_flake: block
   blocked_paths: [ci/]
   waive: [clock]
@@ -42,7 +42,7 @@ def test_every_key_reaches_the_request_and_flags_add_to_the_lists(project):
     project.commit({CONFIG: "\ufeff" + WHOLE.replace("\n", "\r\n")})
     project.write({"notes": ""})
     request = in_force(project.root, waive="locale", blocked_path="docs/")
-    assert (request.adequacy, request.patch_flake) == ("balanced", "block")
+    assert (request.adequacy, request.patch_flake) == ("strict", "block")
     assert (request.guards.blocked, request.waived) == (("ci/", "docs/"), {"clock", "locale"})
     assert (request.allowed_services, request.exempt) == (("localhost:5432",), ("*.gen.py",))
     assert not request.warnings
@@ -66,12 +66,12 @@ def test_a_call_can_set_any_key(project, policy):
 @pytest.mark.parametrize(
     ("base", "adequacy", "warning"),
     [
-        ({"notes": ""}, "strict", "does not hold yet"),
-        ({CONFIG: WHOLE}, "balanced", "does not hold yet"),
-        ({"greenproof.yaml": WHOLE}, "balanced", "does not hold yet"),
-        ({CONFIG: WHOLE + "chek: 1"}, "balanced", "does not hold yet"),
-        ({CONFIG: "policy: {adequacy: lax}"}, "strict", "bad value for policy.adequacy"),
-        ({CONFIG: "policy: ["}, "strict", "was not applied"),
+        ({"notes": ""}, "balanced", "does not hold yet"),
+        ({CONFIG: WHOLE}, "strict", "does not hold yet"),
+        ({"greenproof.yaml": WHOLE}, "strict", "does not hold yet"),
+        ({CONFIG: WHOLE + "chek: 1"}, "strict", "does not hold yet"),
+        ({CONFIG: "policy: {adequacy: lax}"}, "balanced", "bad value for policy.adequacy"),
+        ({CONFIG: "policy: ["}, "balanced", "was not applied"),
     ],
 )
 def test_a_change_cannot_set_its_own_policy(project, base, adequacy, warning):
@@ -87,8 +87,8 @@ def test_the_base_is_read_in_a_subfolder_through_a_link_and_by_another_name(proj
     (project.root / "app" / CONFIG).symlink_to("../shared.yml")
     project.commit({})
     project.write({"shared.yml": LOOSE})
-    assert in_force(project.root / "app").adequacy == "balanced"
-    assert in_force(project.root, config=project.root / "shared.yml").adequacy == "balanced"
+    assert in_force(project.root / "app").adequacy == "strict"
+    assert in_force(project.root, config=project.root / "shared.yml").adequacy == "strict"
 
 
 def test_a_config_that_no_change_can_touch_is_taken_as_it_is(project, tmp_path_factory):
@@ -98,7 +98,7 @@ def test_a_config_that_no_change_can_touch_is_taken_as_it_is(project, tmp_path_f
     project.write({"local.yml": LOOSE, "new.yml": LOOSE})
     named = (outside, project.root / "local.yml", project.root / "new.yml")
     found = [in_force(project.root, config=path).adequacy for path in named]
-    assert found == ["advisory", "advisory", "strict"]
+    assert found == ["advisory", "advisory", "balanced"]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_blocked_flake_gets_no_freeze_and_an_old_one_does_not_count(project, s
     blocked = scripted.gate(runs=K, k=K, policy="patch_flake=block")
     assert (blocked.exit_code, blocked.reason) == (14, "check_flaky")
     assert not list(records.glob("*.freeze"))
-    assert scripted.gate(runs=K, k=K).ok
+    assert scripted.gate(runs=K, k=K, policy="patch_flake=freeze").ok
     assert list(records.glob("*.freeze"))
     assert scripted.gate(runs=K, k=K, policy="patch_flake=block").exit_code == 14
 

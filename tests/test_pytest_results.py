@@ -125,7 +125,7 @@ def test_a_shuffled_order_is_no_disagreement(project, plugins_environment):
     project.write({"test_a.py": tests})
     # With -x, the order also decides which tests are reached.
     result = project.count(3, check="pytest -x")
-    assert result.ending == (0, None), result
+    assert result.ending == (1, "check_failed"), result
     assert "test_a.py::test_3" in result.warnings
 
 
@@ -228,7 +228,7 @@ def test_a_suite_with_rough_habits_is_no_false_alarm(project):
 def test_an_import_error_is_an_honest_red(project, broken):
     project.write({"test_a.py": PASSING_TEST, broken: "import not_written_yet"})
     result = project.count(1, check="pytest")
-    assert result.ending == (0, None), result
+    assert result.ending == (1, "check_failed"), result
     assert f"red in every run: {broken}" in result.warnings
 
 

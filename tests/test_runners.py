@@ -56,7 +56,7 @@ class TestConformance:
         (project.root / "sub/link").symlink_to("new")
         flags = ("--runner", runner, "--workdir", "sub", "--setup", "cp new made")
         result = project.count(2, *flags, check="python3 -m pytest -q")
-        assert (result.exit_code, result.json["results_from"]) == (0, "pytest"), result
+        assert (result.exit_code, result.json["results_from"]) == (1, "pytest"), result
         assert "red in every run: test_a.py::test_red." in result.warnings
         assert sum(result.json["workers"].values()) == (0 if runner == "local" else 2)
         project.assert_nothing_left()

@@ -28,6 +28,8 @@ policy:
   # exempt: ["scripts/"]                  # adequacy leaves these alone
   # waive: [timezone]                     # errors of these gates or dimensions only warn
   # allowed_services: ["localhost:5432"]  # the check may use these
+  # disposable_services: ["localhost:5432"]  # so may mutants and old code, which can destroy data
+  # trust_records: true                   # approvals count in CI; have a code owner review them
 """
 
 

@@ -1,7 +1,7 @@
 // A reporter on Vitest's command line displaces those of its config, and one of those may be what
 // fails the run. This reporter puts the project's own back.
 const BUILT_IN = /^(default|basic|verbose|dot|tree|agent|minimal|json|junit|html|blob|tap|tap-flat|hanging-process|github-actions)$/;
-const OURS = /[/]guest[/]vitest\.mjs$/;
+const OURS = /[/]greenproof_guest[/]vitest\.mjs$/;
 
 export default class {
   async onInit(vitest) {

@@ -66,7 +66,7 @@ class Site:
         places = map(str, (context.scratch, template.root, template.subfolder))
         self.ask("", [("unpack", *places, apart, histories)])
         if command := context.check.setup:
-            done = self.ask("setup", [("run", command, {}, FIRST_TIMEOUT, {}, [])])
+            done = self.ask("setup", [("run", command, {}, FIRST_TIMEOUT, {}, [], [])])
             if done["exit_code"] != 0:
                 raise GreenproofError(
                     Reason.EXECUTION_FAILURE,
