@@ -87,7 +87,6 @@ class Result:
         return found
 
     def assert_steadily_green(self):
-        """Exit 0 alone is too weak: a check that is red in every run gets it too."""
         assert self.ending == (0, None), self
         assert self.probe["passes"] == self.probe["runs"] > 0, self
         assert self.findings == [], self

@@ -10,10 +10,9 @@ from shops import loop
 
 import greenproof
 from greenproof.api.approve import approve
-from greenproof.api.stop import may_stop
+from greenproof.api.stop import Turn, may_stop
 from greenproof.guards.approvable import without_other_tests
 from greenproof.judge.steps import guarding
-from greenproof.judge.stop import Turn
 from greenproof.rules.findings import violation
 from greenproof.rules.step_result import StepResult
 from greenproof.store.approvals import FOLDER, read_approvals

@@ -93,7 +93,7 @@ def test_a_steady_red_is_deterministic(project):
     result = project.probe("--runs", 10, check="exit 1")
     assert result.ending == (1, "check_failed"), result
     assert result.probe["fails"] == 10
-    assert "red in every run" in result.warnings
+    assert (result.probe["stable"], len(result.json["red"])) == (True, 1)
 
 
 def test_too_few_runs_miss_a_target(project):

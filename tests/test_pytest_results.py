@@ -229,7 +229,7 @@ def test_an_import_error_is_an_honest_red(project, broken):
     project.write({"test_a.py": PASSING_TEST, broken: "import not_written_yet"})
     result = project.count(1, check="pytest")
     assert result.ending == (1, "check_failed"), result
-    assert f"red in every run: {broken}" in result.warnings
+    assert [red["test"] for red in result.json["red"]] == [broken]
 
 
 def test_a_suite_that_skips_everything_is_pointed_out(project):

@@ -57,7 +57,7 @@ class TestConformance:
         flags = ("--runner", runner, "--workdir", "sub", "--setup", "cp new made")
         result = project.count(2, *flags, check="python3 -m pytest -q")
         assert (result.exit_code, result.json["results_from"]) == (1, "pytest"), result
-        assert "red in every run: test_a.py::test_red." in result.warnings
+        assert [red["test"] for red in result.json["red"]] == ["test_a.py::test_red"]
         assert sum(result.json["workers"].values()) == (0 if runner == "local" else 2)
         project.assert_nothing_left()
 

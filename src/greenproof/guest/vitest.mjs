@@ -1,5 +1,9 @@
 // A reporter on Vitest's command line displaces those of its config, and one of those may be what
 // fails the run. This reporter puts the project's own back.
+import { realpathSync } from "node:fs";
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+
 const BUILT_IN = /^(default|basic|verbose|dot|tree|agent|minimal|json|junit|html|blob|tap|tap-flat|hanging-process|github-actions)$/;
 const OURS = /[/]greenproof_guest[/]vitest\.mjs$/;
 
@@ -23,7 +27,8 @@ async function configured(vitest) {
   const listed = [test?.reporters ?? []].flat();
   if (!configFile || !listed.flat().some((name) => typeof name === "string" && OURS.test(name))) return listed;
   // Since version 5, the command line's list has overwritten the config's, so that is read again.
-  const { resolveConfig } = await vitest.import("vitest/node");
+  const entry = createRequire(realpathSync(process.argv[1])).resolve("vitest/node");
+  const { resolveConfig } = await import(pathToFileURL(entry));
   const again = await resolveConfig({ root, mode, config: configFile, configLoader: inlineConfig.configLoader });
   return again.test.reporters;
 }

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from greenproof.api import stop
-from greenproof.judge.letting_go import Answer
-from greenproof.judge.stop import Turn
+from greenproof.api.stop import Answer, Turn
 from greenproof.rules.halts import UsageError
 from greenproof.rules.wording import safe
 from greenproof.settings.defaults import CONFIG_NAMES

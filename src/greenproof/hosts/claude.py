@@ -3,9 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from greenproof.api.stop import Answer, Turn
 from greenproof.hosts.base import TIMEOUT, Event, Host, turn_of
-from greenproof.judge.letting_go import Answer
-from greenproof.judge.stop import Turn
 from greenproof.settings.transcript import session_start
 
 

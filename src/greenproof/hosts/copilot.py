@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from greenproof.api.stop import Answer
 from greenproof.hosts.base import TIMEOUT, Host, decision, turn_of
-from greenproof.judge.letting_go import Answer
 
 HOST = Host(
     name="copilot",

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
+from greenproof.api.stop import MOST_RETURNS, Answer, Turn
 from greenproof.hosts.base import TIMEOUT, Event, Host, turn_of
-from greenproof.judge.letting_go import MOST_RETURNS, Answer
-from greenproof.judge.stop import Turn
 
 
 def _read(event: Event) -> Turn | Answer:

@@ -66,7 +66,7 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
                     if is_whole and not (answer.block or request.base):
                         work.let_through(bench.snapshot, context.change.base)
                     is_old = bool(answer.block) and _is_older(context, turn.at_work_since)
-                    return replace(answer, tree=bench.snapshot.tree, was_there_before=is_old)
+                    return replace(answer, tree=_state_judged(context), was_there_before=is_old)
                 bench.advance(request)
     except Interrupted:
         # What was seen by then still counts.
@@ -77,6 +77,12 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
     raise GreenproofError(
         Reason.VERDICT_STALE, "The working tree kept changing.", "Stop what writes to it."
     )
+
+
+def _state_judged(context: Context) -> str:
+    """Records are no part of a tree, but to write one is to have changed something."""
+    records = (found.id for found in context.request.excuses.unvouched)
+    return " ".join([context.snapshot.tree, *records])
 
 
 def _is_older(context: Context, time: float | None) -> bool:
