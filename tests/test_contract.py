@@ -15,13 +15,19 @@ from environments import ROOT
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 released = json.loads(RELEASED.read_text())
+REMOVED = ("--bind-claude-home", "--exec-network", "--claude")
 
 
 @pytest.mark.slow
 def test_each_command_and_flag_is_still_there(project):
     now = commands(project)
     for command, flags in released["commands"].items():
-        assert flags.items() <= now[command].items(), command
+        kept = {flag: value for flag, value in flags.items() if flag not in REMOVED}
+        assert kept.items() <= now[command].items(), command
+
+
+def test_the_changelog_names_each_flag_that_was_removed():
+    assert [flag for flag in REMOVED if flag not in (ROOT / "CHANGELOG.md").read_text()] == []
 
 
 def test_each_halt_reason_has_its_exit_code_in_the_manual():
@@ -71,4 +77,5 @@ def test_each_flag_that_a_receipt_stores_is_understood_when_it_resumes(project):
     assert result.ending == (7, "success_condition_met"), result
     start, *later = map(json.loads, Path(result.json["receipt"]).read_text().splitlines())
     (resume,) = (entry for entry in later if entry["event"] == "resume")
+    del start["flags"]["exec_network"]
     assert start["flags"].items() <= resume["flags"].items()

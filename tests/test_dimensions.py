@@ -2,6 +2,7 @@
 
 import pytest
 
+from greenproof.rules.findings import VARIED
 from greenproof.settings.schema import Adversarial
 
 pytestmark = pytest.mark.usefixtures("preloaded")
@@ -14,6 +15,9 @@ ONLY_SEEDS = """
           induce_cpu_load: false
           max_parallelism: false
           perturb_clock: false
+          vary_timezone: false
+          vary_locale: false
+          vary_environment: false
     """
 
 
@@ -76,12 +80,13 @@ def test_copies_never_run_against_a_shared_database(project):
     assert "DATABASE_URL" in result.json["dimension_details"]["parallelism"]
 
 
-def test_a_new_dimension_follows_its_nearest_switch_unless_it_has_its_own():
-    new = {"thread_schedule", "directory_order", "query_order", "entropy", "environment"}
-    off = ("shuffle_test_order", "randomize_seed", "induce_cpu_load", "perturb_clock")
-    switches = dict.fromkeys(off, False)
-    assert new.isdisjoint(Adversarial(**switches).dimensions())
-    assert new & {*Adversarial(**switches, vary_entropy=True).dimensions()} == {"entropy"}
+def test_each_dimension_has_one_switch():
+    def off(key):
+        return {*VARIED} - {*Adversarial(**{key: False}).dimensions()}
+
+    assert off("perturb_clock") == {"clock"}
+    assert sorted(name for key in Adversarial.model_fields for name in off(key)) == sorted(VARIED)
+    assert Adversarial(vary_locale=None).dimensions() == VARIED
 
 
 @pytest.mark.parametrize(

@@ -97,14 +97,15 @@ def test_init_merges_the_hook_into_the_settings_once(project):
         {".claude/settings.json": json.dumps({"model": "m", "hooks": {"Stop": [theirs]}})}
     )
     for _ in range(2):
-        assert project.greenproof("init", "--claude").exit_code == 0
+        assert project.greenproof("init", "--agent", "claude").exit_code == 0
     ours = {
         "hooks": [{"type": "command", "command": "greenproof hook claude-stop", "timeout": 600}]
     }
     settings = project.root / ".claude/settings.json"
-    assert json.loads(settings.read_text()) == {"model": "m", "hooks": {"Stop": [theirs, ours]}}
+    hooks = {"Stop": [theirs, ours], "SubagentStop": [ours]}
+    assert json.loads(settings.read_text()) == {"model": "m", "hooks": hooks}
     settings.write_text("{ // mine")
-    assert project.greenproof("init", "--claude").exit_code == 2
+    assert project.greenproof("init", "--agent", "claude").exit_code == 2
     assert settings.read_text() == "{ // mine"
 
 
@@ -122,7 +123,7 @@ def test_a_weakened_test_that_is_committed_in_a_linked_worktree(project):
 
 
 def test_committing_the_loss_of_the_config_is_no_way_out(project):
-    assert project.greenproof("init", "--claude").exit_code == 0
+    assert project.greenproof("init", "--agent", "claude").exit_code == 0
     (project.root / "greenproof.yml").unlink()
     project.commit()
     assert "off limits" in stop(project)["reason"]

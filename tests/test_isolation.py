@@ -40,10 +40,8 @@ def test_a_check_that_needs_a_secret_is_not_called_isolated(project, sandbox):
 @pytest.mark.parametrize(
     ("flags", "ending"),
     [
-        (["--exec-network", "host"], (30, "isolation_unsatisfiable")),
-        (["--bind-claude-home"], (13, "credential_scope_invalid")),
         (["--isolation", "copy", "--strict"], (30, "isolation_unsatisfiable")),
-        (["--isolation", "copy", "--exec-network", "none"], (0, None)),
+        (["--isolation", "copy"], (0, None)),
     ],
 )
 def test_open_zones_are_refused(project, flags, ending):

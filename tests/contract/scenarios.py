@@ -39,7 +39,7 @@ def probing(project):
     yield "evidence show", "evidence", "show"
     yield "evidence clear", "evidence", "clear"
     yield "init", "init", "--check", "true"
-    yield "init --claude", "init", "--claude"
+    yield "init --claude", "init", "--agent", "claude"
 
 
 @scenario

@@ -24,11 +24,11 @@ def commands(project, words=()):
     """For each command, its flags and whether each takes a value, as its help lists them."""
     shown = project.greenproof(*words, "--help")
     assert shown.exit_code == 0, shown
-    options, _, subcommands = shown.stdout.partition("\nOptions:\n")[2].partition("\nCommands:\n")
-    listed = re.findall(r"^  (-[\w-]+(?:(?:, | / )-[\w-]+)*)( \S)?", options, re.MULTILINE)
+    rows = shown.stdout.partition("ptions:\n")[2]
+    listed = re.findall(r"^  (-[\w-]+(?:(?:, | / )-[\w-]+)*)( \S)?", rows, re.MULTILINE)
     flags = {flag: bool(value) for names, value in listed for flag in re.split(", | / ", names)}
     found = {" ".join(words): flags}
-    for name in re.findall(r"^  (\w[\w-]*)", subcommands, re.MULTILINE):
+    for name in re.findall(r"^  (\w[\w-]*)", rows, re.MULTILINE):
         found |= commands(project, (*words, name))
     return found
 

@@ -74,7 +74,8 @@ def _resumed(receipt: Receipt, given: Options) -> Options:
         cause = f"{receipt.path} is not as it was written."
         raise GreenproofError(Reason.OBJECTIVE_UNVERIFIED, cause, "Start a new run.")
     flags = dict((receipt.last("resume") or receipt.entries[0])["flags"])
-    # Format 1 may give the check as the words after `--`.
+    # Format 1 may give the check as the words after `--`, and name the only network there is.
+    flags.pop("exec_network", None)
     flags["check"] = flags.pop("words", None) or flags.get("check")
     stored = parse_options(LoopOptions, unmasked(flags))
     blocked = [*stored.get("blocked_path", ()), *given.get("blocked_path", ())]

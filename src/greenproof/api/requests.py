@@ -10,7 +10,7 @@ from greenproof.rules.check import DEFAULT_PARTS, Check, Fixtures
 from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Gate
 from greenproof.rules.globs import matcher
-from greenproof.rules.halts import GreenproofError, Reason, UsageError
+from greenproof.rules.halts import UsageError
 from greenproof.rules.progress import Progress
 from greenproof.rules.request import (
     DEFAULT_EXPIRY,
@@ -101,15 +101,6 @@ def probe_request(workdir: Path, options: Options, *, needs_check: bool = True) 
 
 def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
     request = probe_request(workdir, options, needs_check=needs_check)
-    if options.get("bind_claude_home"):
-        cause = "--bind-claude-home would expose your credentials to the check."
-        raise GreenproofError(Reason.CREDENTIAL_SCOPE_INVALID, cause, "Leave it out.")
-    if (network := options.get("exec_network") or "none").strip().lower() != "none":
-        raise GreenproofError(
-            Reason.ISOLATION_UNSATISFIABLE,
-            f"The check cannot be isolated with the network {network}.",
-            "Use --exec-network none, and --allow-service for a service that the check needs.",
-        )
     gates = frozenset(map(Gate, options.get("only") or Gate))
     named = options.get("dimension", ())
     dimensions = frozenset(d for d in request.dimensions if d.gate in gates or d in named)

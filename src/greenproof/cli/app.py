@@ -12,52 +12,64 @@ import typer
 
 from greenproof import __version__
 from greenproof.cli.ending import Ending, stopped_by
+from greenproof.cli.help import CommandHelp, GroupHelp
 from greenproof.cli.interrupts import Interrupts
 from greenproof.rules.halts import Interrupted, UsageError
 
-# Each is a function, or a Typer of subcommands, in a module of this package.
-_COMMANDS = {
-    "doctor": "measuring.doctor",
-    "probe-check": "measuring.probe_check",
-    "rerun": "rerun.rerun_check",
-    "why": "flaky_test.why",
-    "bisect": "flaky_test.bisect",
-    "prove-fix": "flaky_test.prove_fix",
-    "history": "flaky_test.history",
-    "quarantine": "flaky_test.quarantine",
-    "gate": "measuring.gate",
-    "backtest": "backtest.backtest",
-    "approve": "approve.approve",
-    "revert-control": "measuring.revert_control",
-    "classify": "records.classify",
-    "run": "run.run",
-    "replay": "run.replay",
-    "report": "run.report",
-    "explain-halt": "run.explain_halt",
-    "init": "init.init",
-    "schema": "schema.schema",
-    "hook": "hook.app",
-    "verdict": "verdict.app",
-    "freeze": "records.freeze",
-    "evidence": "records.evidence",
+# Under each heading of --help: a function, or a Typer of subcommands, in a module of this package.
+_HEADINGS = {
+    "Start here": {
+        "init": "init.init",
+        "gate": "measuring.gate",
+        "approve": "approve.approve",
+        "doctor": "measuring.doctor",
+        "why": "flaky_test.why",
+    },
+    "Flaky tests": {
+        "probe-check": "measuring.probe_check",
+        "rerun": "rerun.rerun_check",
+        "bisect": "flaky_test.bisect",
+        "prove-fix": "flaky_test.prove_fix",
+        "revert-control": "measuring.revert_control",
+        "classify": "records.classify",
+        "history": "flaky_test.history",
+        "quarantine": "flaky_test.quarantine",
+        "freeze": "records.freeze",
+    },
+    "Coding agents": {
+        "run": "run.run",
+        "report": "run.report",
+        "explain-halt": "run.explain_halt",
+        "replay": "run.replay",
+        "hook": "hook.app",
+        "verdict": "verdict.app",
+    },
+    "Other commands": {
+        "backtest": "backtest.backtest",
+        "evidence": "records.evidence",
+        "schema": "schema.schema",
+    },
 }
+_COMMANDS = {name: (title, at) for title, some in _HEADINGS.items() for name, at in some.items()}
 
 
 def build_app(first_word: str = "") -> typer.Typer:
     """Importing and preparing commands is slow, so one that is named gets an app to itself."""
     app = typer.Typer(
         add_completion=first_word not in _COMMANDS,
+        cls=GroupHelp,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
     app.callback()(_main)
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
-        module, attribute = _COMMANDS[name].split(".")
+        heading, place = _COMMANDS[name]
+        module, attribute = place.split(".")
         command = getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, rich_help_panel=heading)
         else:
-            app.command(name)(command)
+            app.command(name, cls=CommandHelp, rich_help_panel=heading)(command)
     return app
 
 
@@ -75,7 +87,7 @@ def _main(
 ) -> None:
     """Measure how far a green test command can be believed.
 
-    Start with: greenproof doctor -- pytest
+    Start with `greenproof init`, and then run `greenproof gate` on a change.
     """
 
 

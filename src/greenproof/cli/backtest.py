@@ -13,7 +13,7 @@ from greenproof.rules.halts import Reason
 from greenproof.settings.options import BacktestOptions, Options
 
 
-@takes(BacktestOptions)
+@takes(BacktestOptions, "check", "last", "setup")
 def backtest(workdir: Path, options: Options, as_json: bool) -> Ending:
     """Show what the gate would have blocked of the latest commits, and at what cost."""
     page = options["progress"].page

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from greenproof.cli.ending import Ending, stopped_by
+from greenproof.cli.help import COMMON
 from greenproof.cli.outputs import OutputOptions, deliver
 from greenproof.cli.progress import ProgressDisplay
 from greenproof.rules.halts import GreenproofError, UsageError
@@ -21,8 +22,10 @@ from greenproof.settings.options import Flag, flag_name, flags_of, parse_options
 Command = Callable[..., Ending]
 
 
-def option(name: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, show_default=False)
+def option(name: str, text: str, metavar: str | None = None, heading: str | None = None) -> Any:
+    return typer.Option(
+        name, help=text, metavar=metavar, show_default=False, rich_help_panel=heading
+    )
 
 
 def argument(metavar: str, text: str) -> Any:
@@ -34,8 +37,10 @@ Workdir = Annotated[Path | None, option("--workdir", "Run the check in this fold
 _Words = Annotated[list[str] | None, argument("[-- CHECK...]", "The test command.")]
 
 
-def takes(kind: type | None = None, *, outputs: bool = False) -> Callable[[Command], Command]:
-    """Give a command --workdir, --json and the flags of `kind`.
+def takes(
+    kind: type | None = None, *common: str, outputs: bool = False
+) -> Callable[[Command], Command]:
+    """Give a command --workdir, --json and the flags of `kind`. Its help leads with `common`.
 
     It is called with its own parameters, `workdir`, and for a `kind` its parsed `options`.
     One that prints as it goes may also ask for `as_json`.
@@ -82,7 +87,11 @@ def takes(kind: type | None = None, *, outputs: bool = False) -> Callable[[Comma
             *([_parameter("words", _Words, None)] if "check" in flags else []),
             _parameter("workdir", Workdir, None),
             _parameter("json", Json, False),
-            *(_flag(name, flag) for name, flag in (flags | output_flags).items() if flag),
+            *(
+                _flag(name, flag, COMMON if name in common else None)
+                for name, flag in (dict.fromkeys(common) | flags | output_flags).items()
+                if flag
+            ),
         ]
         called.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         called.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -97,9 +106,9 @@ def _parameter(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     )
 
 
-def _flag(name: str, flag: Flag) -> inspect.Parameter:
+def _flag(name: str, flag: Flag, heading: str | None) -> inspect.Parameter:
     kind: Any = (list[str] | None if flag.repeatable else str | None) if flag.metavar else bool
-    annotation = Annotated[kind, option(flag_name(name), flag.help, flag.metavar)]
+    annotation = Annotated[kind, option(flag_name(name), flag.help, flag.metavar, heading)]
     return _parameter(name, annotation, None if flag.metavar else False)
 
 

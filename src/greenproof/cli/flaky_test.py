@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from greenproof.api import flaky_test
 from greenproof.api import history as past
 from greenproof.api import quarantine as quarantines
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import argument, option, takes
+from greenproof.cli.help import group
 from greenproof.cli.outputs import file_to_write, write_file
 from greenproof.render.history import history_page, print_history, print_quarantine, say
 from greenproof.rules.halts import UsageError
@@ -18,24 +17,24 @@ from greenproof.rules.wording import plural
 from greenproof.settings import options as kinds
 from greenproof.settings.options import Options
 
-history = typer.Typer(help="Keep test results, and rank the flaky tests.", rich_markup_mode=None)
-quarantine = typer.Typer(help="Let a test flake for a while.", rich_markup_mode=None)
+history = group("Keep test results, and rank the flaky tests.")
+quarantine = group("Let a test flake for a while.")
 Test = Annotated[str, argument("TEST", "Its id, as the runner or its JUnit report spells it.")]
 
 
-@takes(kinds.WhyOptions, outputs=True)
+@takes(kinds.WhyOptions, "check", "from_", "time_budget", outputs=True)
 def why(workdir: Path, options: Options, test: Test = "") -> Ending:
     """Make one test fail, and name the cause."""
     return Ending(flaky_test.why(workdir, test, options))
 
 
-@takes(kinds.BisectOptions)
+@takes(kinds.BisectOptions, "check", "good")
 def bisect(workdir: Path, options: Options, test: Test) -> Ending:
     """Find the commit that made a test flaky."""
     return Ending(flaky_test.bisect(workdir, test, options))
 
 
-@takes(kinds.ProofOptions)
+@takes(kinds.ProofOptions, "check", "base")
 def prove_fix(workdir: Path, options: Options, test: Test) -> Ending:
     """Show that a change has ended a test's flake."""
     return Ending(flaky_test.prove_fix(workdir, test, options))

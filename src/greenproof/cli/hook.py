@@ -7,11 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
-import typer
-
 from greenproof.api.stop import Answer, may_stop
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import Command, takes
+from greenproof.cli.help import CommandHelp, group
 from greenproof.hosts import HOSTS as BY_NAME
 from greenproof.hosts.base import DEADLINE, Host, for_the_person
 from greenproof.rules.halts import Interrupted, as_error
@@ -21,11 +20,11 @@ from greenproof.settings.inputs import read_json
 from greenproof.settings.options import HookOptions, Options
 
 HOSTS = {host.command: host for host in BY_NAME.values()}
-app = typer.Typer(help="Answer a coding agent's hooks.", rich_markup_mode=None)
+app = group("Answer a coding agent's hooks.")
 
 
 def _command(host: Host) -> Command:
-    @takes(HookOptions)
+    @takes(HookOptions, "check", "policy", "time_budget")
     def stop(workdir: Path | None, options: Options) -> Ending:
         """Gate the working tree when the agent wants to stop. Reads the event on stdin."""
         seconds = options.get("time_budget", DEADLINE)
@@ -60,4 +59,4 @@ def _reply(host: Host, answer: Answer) -> Ending:
 
 
 for _name, _host in HOSTS.items():
-    app.command(_name)(_command(_host))
+    app.command(_name, cls=CommandHelp)(_command(_host))

@@ -1,7 +1,6 @@
 """`greenproof init`."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from greenproof.api.init import write_config
@@ -17,8 +16,6 @@ def init(workdir: Path, options: Options) -> Ending:
     """Find the test command, and write a short greenproof.yml."""
     # Read first, so that a bad file leaves nothing half done.
     hosts = [HOSTS[name] for name in dict.fromkeys(options.get("agent", ()))]
-    if options.get("claude") and HOSTS["claude"] not in hosts:
-        hosts.append(replace(HOSTS["claude"], events=("Stop",)))
     add_hooks = [host.plan_hook(workdir) for host in hosts]
     path, check, said = write_config(workdir, options, may_exist=bool(hosts))
     keys = {"config": str(path), "check": check}

@@ -17,25 +17,34 @@ from greenproof.settings.options import (
 )
 
 
-@takes(DoctorOptions, outputs=True)
+@takes(
+    DoctorOptions,
+    "check",
+    "only",
+    "max_flake_rate",
+    "time_budget",
+    "write_baseline",
+    "html",
+    outputs=True,
+)
 def doctor(workdir: Path, options: Options) -> Ending:
     """Say whether the check can be trusted, and what to fix if not."""
     return or_plan(Project(workdir).doctor(**options))
 
 
-@takes(ProbeOptions, outputs=True)
+@takes(ProbeOptions, "check", "max_flake_rate", "runs", "warm", "time_budget", outputs=True)
 def probe_check(workdir: Path, options: Options) -> Ending:
     """Bound the check's flake rate, and name the tests that flake."""
     return or_plan(Project(workdir).probe(**options))
 
 
-@takes(GateOptions, outputs=True)
+@takes(GateOptions, "check", "base", "approve", "setup", "html", outputs=True)
 def gate(workdir: Path, options: Options) -> Ending:
     """Say whether a change may be merged."""
     return Ending(Project(workdir).gate(**options))
 
 
-@takes(RevertOptions, outputs=True)
+@takes(RevertOptions, "check", "test", "base", "runner_b", outputs=True)
 def revert_control(workdir: Path, options: Options) -> Ending:
     """Find out whether the patch causes a flake, or it was there before."""
     return Ending(Project(workdir).revert_control(**options))

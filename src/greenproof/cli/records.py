@@ -3,21 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from greenproof.api import records
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import argument, takes
+from greenproof.cli.help import group
 from greenproof.render.evidence import print_evidence
 from greenproof.render.freezes import print_freezes
 from greenproof.rules.verdict import Verdict
 from greenproof.settings.inputs import read_json
 from greenproof.settings.options import ExpiryOptions, Options
 
-freeze = typer.Typer(help="List, audit, add or lift freezes.", rich_markup_mode=None)
-evidence = typer.Typer(
-    help="Show or forget the runs that are kept for reuse.", rich_markup_mode=None
-)
+freeze = group("List, audit, add or lift freezes.")
+evidence = group("Show or forget the runs that are kept for reuse.")
 Named = Annotated[str, argument("RECORD", "A record's id or path.")]
 
 

@@ -14,7 +14,7 @@ from greenproof.rules.wording import plural
 from greenproof.settings.options import Options, RerunOptions
 
 
-@takes(RerunOptions)
+@takes(RerunOptions, "check", "test", "repeat", "seed")
 def rerun_check(workdir: Path, options: Options) -> Ending:
     """Run the check on a snapshot under given conditions. Exits 1 if it fails."""
     result = rerun(workdir, options)

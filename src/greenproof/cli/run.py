@@ -20,7 +20,7 @@ Named = Annotated[str | None, argument("[RUN]", "A run's id or receipt. Default:
 RunId = Annotated[str | None, option("--run-id", "The same as RUN.", "ID")]
 
 
-@takes(LoopOptions)
+@takes(LoopOptions, "exec", "check", "max_iterations", "max_time", "isolate", "resume")
 def run(workdir: Path, options: Options) -> Ending:
     """Call an agent until the check passes, with no flake and no weakened test."""
     return or_plan(loops.run(workdir, options, partial(print_entry, options["progress"].page)))

@@ -4,11 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from greenproof.api import heads
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import argument, takes
+from greenproof.cli.help import group
 from greenproof.render.console import Page
 from greenproof.rules.halts import Reason
 from greenproof.rules.verdict import Verdict
@@ -17,7 +16,7 @@ from greenproof.settings.inputs import read_json
 from greenproof.settings.options import DecideOptions, HeadOptions, Options
 from greenproof.settings.verdicts import verdict_keys
 
-app = typer.Typer(help="Act on a verdict only if it is about this revision.", rich_markup_mode=None)
+app = group("Act on a verdict only if it is about this revision.")
 
 
 @app.command()

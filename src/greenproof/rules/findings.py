@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from hashlib import sha256
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,45 +34,26 @@ _FLAKY, _LEAKY = Gate.DETERMINISM, Gate.HERMETICITY
 
 
 class Dimension(StrEnum):
-    """What a finding is about: its name, its gate, what the result depends on, and switches.
-
-    One with switches is perturbed by its namesake in `causes/dimensions/`. Of those keys of the
-    config, the first that is set turns it on or off.
-    """
+    """What a finding is about: its name, its gate, and what the result then depends on."""
 
     gate: Gate | None
     depends_on: str
-    switches: tuple[str, ...]
 
-    TEST_ORDER = "test_order", _FLAKY, "the order of its tests", "shuffle_test_order"
-    RANDOM_SEED = "random_seed", _FLAKY, "the random seed", "randomize_seed"
-    HASH_SEED = "hash_seed", _FLAKY, "the hash seed", "randomize_seed"
-    CPU_LOAD = "cpu_load", _FLAKY, "how busy the machine is", "induce_cpu_load"
-    PARALLELISM = "parallelism", _FLAKY, "what runs beside it", "max_parallelism"
-    CLOCK = "clock", _LEAKY, "the date and time", "perturb_clock"
-    TIMEZONE = "timezone", _LEAKY, "the timezone", "vary_timezone perturb_clock"
-    LOCALE = "locale", _LEAKY, "the locale", "vary_locale perturb_clock"
-    RERUN_IN_PROCESS = "rerun_in_process", _FLAKY, "", "shuffle_test_order"
-    THREAD_SCHEDULE = (
-        "thread_schedule",
-        _FLAKY,
-        "its threads' timing",
-        "delay_threads induce_cpu_load",
-    )
-    DIRECTORY_ORDER = (
-        "directory_order",
-        _FLAKY,
-        "the order of files",
-        "shuffle_listings shuffle_test_order",
-    )
-    QUERY_ORDER = "query_order", _FLAKY, "the order of rows", "reverse_rows shuffle_test_order"
-    ENTROPY = "entropy", _FLAKY, "unseeded randomness", "vary_entropy randomize_seed"
-    ENVIRONMENT = (
-        "environment",
-        _LEAKY,
-        "its environment",
-        "vary_environment vary_locale perturb_clock",
-    )
+    TEST_ORDER = "test_order", _FLAKY, "the order of its tests"
+    RANDOM_SEED = "random_seed", _FLAKY, "the random seed"
+    HASH_SEED = "hash_seed", _FLAKY, "the hash seed"
+    CPU_LOAD = "cpu_load", _FLAKY, "how busy the machine is"
+    PARALLELISM = "parallelism", _FLAKY, "what runs beside it"
+    CLOCK = "clock", _LEAKY, "the date and time"
+    TIMEZONE = "timezone", _LEAKY, "the timezone"
+    LOCALE = "locale", _LEAKY, "the locale"
+    RERUN_IN_PROCESS = "rerun_in_process", _FLAKY
+    THREAD_SCHEDULE = "thread_schedule", _FLAKY, "its threads' timing"
+    DIRECTORY_ORDER = "directory_order", _FLAKY, "the order of files"
+    QUERY_ORDER = "query_order", _FLAKY, "the order of rows"
+    ENTROPY = "entropy", _FLAKY, "unseeded randomness"
+    ENVIRONMENT = "environment", _LEAKY, "its environment"
+    # Those above are varied on purpose, and those below only observed.
     SIDE_EFFECT = "side_effect", Gate.IDEMPOTENCY
     UNKNOWN = "unknown", _FLAKY
     NETWORK = "network", _LEAKY, "the network"
@@ -85,16 +67,14 @@ class Dimension(StrEnum):
     VIOLATION = "violation"
     RED = "red"
 
-    def __new__(
-        cls, name: str, gate: Gate | None = None, depends_on: str = "", switches: str = ""
-    ) -> "Dimension":
+    def __new__(cls, name: str, gate: Gate | None = None, depends_on: str = "") -> "Dimension":
         member = str.__new__(cls, name)
         member._value_ = name
-        member.gate, member.depends_on, member.switches = gate, depends_on, tuple(switches.split())
+        member.gate, member.depends_on = gate, depends_on
         return member
 
 
-VARIED = tuple(dimension for dimension in Dimension if dimension.switches)
+VARIED = tuple(takewhile(Dimension.SIDE_EFFECT.__ne__, Dimension))
 # These act at lines of the project, which one watched run finds for them all.
 AT_SITES = (
     Dimension.ENTROPY,

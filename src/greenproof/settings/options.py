@@ -132,8 +132,6 @@ class GatesOptions(CountOptions, AdequacyOptions, total=False):
     only: Annotated[Texts, _many("Run this gate; repeatable.", "GATE", one_of(Gate))]
     strict: Annotated[bool, Flag("Fail a gate that cannot be measured.")]
     allow_service: Annotated[Texts, _many("Let the check use this service.", "ADDR")]
-    exec_network: Annotated[str, Flag("The check's network: only none.", "KIND")]
-    bind_claude_home: Annotated[bool, Flag("Refused: it would expose credentials.")]
 
 
 class GuardingOptions(TypedDict, total=False):
@@ -319,7 +317,6 @@ class InitOptions(TypedDict, total=False):
     agent: Annotated[
         Texts, _many(f"Add the hook for {', '.join(AGENTS)}; repeatable.", "NAME", one_of(AGENTS))
     ]
-    claude: Annotated[bool, Flag("As --agent claude, without the hook for subagents.")]
     progress: Progress
 
 

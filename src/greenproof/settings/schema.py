@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from greenproof.rules.check import Part
 from greenproof.rules.findings import VARIED, Dimension
 from greenproof.rules.request import Isolation, PatchFlake, ProjectPolicy, Strictness
-from greenproof.settings.policy import CHOICES, LISTS
+from greenproof.rules.wording import listing
+from greenproof.settings.policy import CHOICES, LISTS, parse_glob, parse_service
 from greenproof.settings.values import (
     MAX_RUNS,
     parse_confidence,
@@ -21,8 +22,13 @@ Rate = Annotated[float, BeforeValidator(parse_rate, float | str)]
 Confidence = Annotated[float, BeforeValidator(parse_confidence, float | str)]
 Duration = Annotated[float, BeforeValidator(parse_duration, float | str)]
 Command = Annotated[str, Field(pattern=r"\S")]
+# A key without a value leaves it on.
+Switch = bool | None
 PartName = Annotated[Part, BeforeValidator(partial(parse_name, names=Part))]
 IsolationName = Annotated[Isolation, BeforeValidator(partial(parse_name, names=Isolation))]
+
+
+_DESCRIPTIVE = "Names the method, and takes no other value."
 
 
 class Section(BaseModel):
@@ -34,60 +40,68 @@ class Section(BaseModel):
         return {} if value is None else value
 
 
+def _key(default: Any, description: str) -> Any:
+    return Field(default=default, description=description)
+
+
+def _switch(*dimensions: Dimension) -> Any:
+    field = _key(True, f"Vary {listing(dimensions)}.")
+    field.metadata += dimensions
+    return field
+
+
 class Monitor(Section):
-    enabled: bool = True
-    ci_method: Literal["wilson_lower_bound"] = "wilson_lower_bound"
-    reprobe_affected_subset_each_iter: bool = True
-    halt_when_stability_below: Confidence | None = None
+    enabled: bool = _key(True, "Halt a loop when a test disagrees with itself.")
+    ci_method: Literal["wilson_lower_bound"] = _key("wilson_lower_bound", _DESCRIPTIVE)
+    reprobe_affected_subset_each_iter: bool = _key(True, "Repeat affected tests in each iteration.")
+    halt_when_stability_below: Confidence | None = _key(None, "Default: confidence_target.")
 
 
 class Adversarial(Section):
-    shuffle_test_order: bool = True
-    randomize_seed: bool = True
-    induce_cpu_load: bool = True
-    max_parallelism: bool = True
-    perturb_clock: bool = True
-    # Each of these follows the switch that `Dimension` lists after it, unless it is set.
-    vary_timezone: bool | None = None
-    vary_locale: bool | None = None
-    delay_threads: bool | None = None
-    shuffle_listings: bool | None = None
-    reverse_rows: bool | None = None
-    vary_entropy: bool | None = None
-    vary_environment: bool | None = None
-    # Descriptive: a broken dimension is always reported, since a fault must not pass in silence.
-    report_broken_dimension: bool = True
+    shuffle_test_order: Switch = _switch(Dimension.TEST_ORDER, Dimension.RERUN_IN_PROCESS)
+    randomize_seed: Switch = _switch(Dimension.RANDOM_SEED, Dimension.HASH_SEED)
+    induce_cpu_load: Switch = _switch(Dimension.CPU_LOAD)
+    max_parallelism: Switch = _switch(Dimension.PARALLELISM)
+    perturb_clock: Switch = _switch(Dimension.CLOCK)
+    vary_timezone: Switch = _switch(Dimension.TIMEZONE)
+    vary_locale: Switch = _switch(Dimension.LOCALE)
+    delay_threads: Switch = _switch(Dimension.THREAD_SCHEDULE)
+    shuffle_listings: Switch = _switch(Dimension.DIRECTORY_ORDER)
+    reverse_rows: Switch = _switch(Dimension.QUERY_ORDER)
+    vary_entropy: Switch = _switch(Dimension.ENTROPY)
+    vary_environment: Switch = _switch(Dimension.ENVIRONMENT)
+    report_broken_dimension: bool = _key(True, "Has no effect: a fault is always reported.")
 
     def dimensions(self) -> tuple[Dimension, ...]:
-        def is_on(dimension: Dimension) -> bool:
-            values = (getattr(self, switch) for switch in dimension.switches)
-            return bool(next(value for value in values if value is not None))
-
-        return tuple(filter(is_on, VARIED))
+        keys = Adversarial.model_fields
+        off = [each for key in keys if getattr(self, key) is False for each in keys[key].metadata]
+        return tuple(dimension for dimension in VARIED if dimension not in off)
 
 
 class Probe(Section):
-    max_flake_rate: Rate | None = None
-    runs: Annotated[int, Field(ge=1, le=MAX_RUNS, strict=True)] | None = None
-    time_budget: Duration | None = None
-    confidence: Confidence = 0.95
-    confidence_target: Confidence = 0.99
-    derived_runs: Literal["ceil(3 / max_flake_rate)"] = "ceil(3 / max_flake_rate)"
-    report: Literal["confidence_bound"] = "confidence_bound"
-    fingerprint: list[PartName] = []
+    max_flake_rate: Rate | None = _key(None, "As --max-flake-rate.")
+    runs: Annotated[int, Field(ge=1, le=MAX_RUNS, strict=True)] | None = _key(None, "As --runs.")
+    time_budget: Duration | None = _key(None, "As --time-budget, for probe-check, doctor and run.")
+    confidence: Confidence = _key(0.95, "As --confidence.")
+    confidence_target: Confidence = _key(0.99, "The stability below which a loop halts.")
+    derived_runs: Literal["ceil(3 / max_flake_rate)"] = _key(
+        "ceil(3 / max_flake_rate)", _DESCRIPTIVE
+    )
+    report: Literal["confidence_bound"] = _key("confidence_bound", _DESCRIPTIVE)
+    fingerprint: list[PartName] = _key([], "What runs must agree in, beyond exit code and tests.")
     sequential_monitor: Monitor = Monitor()
     adversarial: Adversarial = Adversarial()
 
 
 class CheckSection(Section):
-    command: Command | None = None
-    setup: Command | None = None
-    reset: Command | None = None
-    junit: str | None = None
-    timeout: Duration | None = None
-    jobs: Annotated[int, Field(ge=1, le=512, strict=True)] | None = None
-    isolation: IsolationName = Isolation.AUTO
-    services_per_lane: bool = False
+    command: Command | None = _key(None, "The check, as a shell string.")
+    setup: Command | None = _key(None, "As --setup.")
+    reset: Command | None = _key(None, "As --reset.")
+    junit: str | None = _key(None, "As --junit.")
+    timeout: Duration | None = _key(None, "As --timeout.")
+    jobs: Annotated[int, Field(ge=1, le=512, strict=True)] | None = _key(None, "As --jobs.")
+    isolation: IsolationName = _key(Isolation.AUTO, "As --isolation.")
+    services_per_lane: bool = _key(False, "Each GREENPROOF_LANE has a database of its own.")
     deterministic_probe: Probe = Probe()
 
 
@@ -95,18 +109,26 @@ def _parsed(key: str) -> BeforeValidator:
     return BeforeValidator((CHOICES | LISTS)[key])
 
 
+# Null is what is left of a list whose items are commented out.
+_Globs = list[Annotated[str, BeforeValidator(parse_glob)]] | None
+_Services = list[Annotated[str, BeforeValidator(parse_service)]] | None
+
+
 class PolicySection(Section):
     """Read from the change's base."""
 
-    adequacy: Annotated[Strictness, _parsed("adequacy")] = ProjectPolicy.adequacy
-    patch_flake: Annotated[PatchFlake, _parsed("patch_flake")] = ProjectPolicy.patch_flake
-    trust_records: bool = False
-    # Null is what is left of a list whose items are commented out.
-    blocked_paths: list[Annotated[str, _parsed("blocked_paths")]] | None = None
-    waive: list[Annotated[str, _parsed("waive")]] | None = None
-    allowed_services: list[Annotated[str, _parsed("allowed_services")]] | None = None
-    disposable_services: list[Annotated[str, _parsed("disposable_services")]] | None = None
-    exempt: list[Annotated[str, _parsed("exempt")]] | None = None
+    adequacy: Annotated[Strictness, _parsed("adequacy")] = _key(
+        ProjectPolicy.adequacy, "How much untested code blocks a change."
+    )
+    patch_flake: Annotated[PatchFlake, _parsed("patch_flake")] = _key(
+        ProjectPolicy.patch_flake, "What the gate does with a flake that the change brought."
+    )
+    trust_records: bool = _key(False, "Count approval records that nobody has vouched for here.")
+    blocked_paths: _Globs = _key(None, "A change to these needs a person's approval.")
+    waive: list[Annotated[str, _parsed("waive")]] | None = _key(None, "As --waive.")
+    allowed_services: _Services = _key(None, "Services that the check itself may use.")
+    disposable_services: _Services = _key(None, "Services whose data any run may destroy.")
+    exempt: _Globs = _key(None, "Paths that adequacy leaves alone.")
 
     def as_policy(self) -> ProjectPolicy:
         lists: dict[str, Any] = {name: tuple(getattr(self, name) or ()) for name in LISTS}
