@@ -10,12 +10,13 @@ from shops import loop
 
 import greenproof
 from greenproof.api.approve import approve
-from greenproof.api.stop import Turn, may_stop
-from greenproof.guards.approvable import without_other_tests
+from greenproof.api.stop import may_stop
 from greenproof.judge.steps import guarding
+from greenproof.judge.stop import Turn
 from greenproof.rules.findings import violation
 from greenproof.rules.step_result import StepResult
 from greenproof.store.approvals import FOLDER, read_approvals
+from greenproof.toolchains.python_tests import without_other_tests
 
 SUM, TAX = "tests/sum::test", "tests/tax::test"
 MEANT = {"new": "", "tests/sum": "has('new')"}

@@ -10,7 +10,8 @@ import pytest
 from shops import loop
 
 import greenproof
-from greenproof.api.stop import Turn, may_stop
+from greenproof.api.stop import may_stop
+from greenproof.judge.stop import Turn
 from greenproof.rules.baseline import NAME, Known
 from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Finding, violation

@@ -10,7 +10,8 @@ from shops import K, loop
 
 from greenproof.api import quarantine, records
 from greenproof.api.approve import approve
-from greenproof.api.stop import Turn, may_stop
+from greenproof.api.stop import may_stop
+from greenproof.judge.stop import Turn
 from greenproof.store.approvals import FOLDER
 
 SUM, FLAKY, OLD = "tests/sum::test", "tests/flaky::test", "tests/old::test"

@@ -3,9 +3,9 @@
 import pytest
 from test_cheats import assert_let_through, gate
 
-from greenproof.sources.languages import PYTHON
 from greenproof.sources.names import defined_names, renamed
 from greenproof.sources.source import Source
+from greenproof.toolchains.python import PYTHON
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 slow = pytest.mark.slow

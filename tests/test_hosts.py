@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from environments import layered_environment, site_packages
 
-from greenproof.hosts import HOSTS
+from greenproof.hosts.list import HOSTS
 from greenproof.judge.letting_go import MOST_RETURNS, Answer, or_let_go
 from greenproof.settings.options import AGENTS
 

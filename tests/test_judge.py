@@ -7,7 +7,7 @@ import pytest
 from scripted import COIN
 from shops import K
 
-from greenproof.judge.judge import Policy, judge
+from greenproof.judge.judge import Pipeline, judge
 from greenproof.rules.excuses import Excuses
 from greenproof.rules.findings import Dimension, Finding
 from greenproof.rules.step_result import StepResult
@@ -102,7 +102,7 @@ def test_a_findings_id_outlives_an_unrelated_edit_and_differs_from_anothers(proj
 def test_only_a_policy_that_stops_early_skips_the_steps_after_an_error(stops_early, taken):
     fault = StepResult(findings=[Finding(dimension=Dimension.RED, detail="")])
     steps = [lambda *_: fault, lambda *_: StepResult()]
-    policy = Policy(steps=steps, conclusion=steps[1], stops_early=stops_early)
+    policy = Pipeline(steps=steps, conclusion=steps[1], stops_early=stops_early)
     context = SimpleNamespace(request=SimpleNamespace(excuses=Excuses()), tally=Tally())
     assert len(list(judge(context, policy))) == taken
 

@@ -4,9 +4,10 @@ import pytest
 
 from greenproof.adequacy.leniency import does_the_same
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.sources.languages import PYTHON, language_of
+from greenproof.rules.harness import language_of
 from greenproof.sources.mutants import emptied
 from greenproof.sources.source import Source
+from greenproof.toolchains.python import PYTHON
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

@@ -5,9 +5,9 @@ from scipy.stats import binomtest
 
 from greenproof.rules.feedback import MAX_CHARACTERS, feedback
 from greenproof.rules.flakes import red
+from greenproof.rules.harness import guess_checks
 from greenproof.rules.monitor import Monitor
 from greenproof.rules.observation import Outcome
-from greenproof.settings.detection import guess_checks
 
 PASSED, FAILED = Outcome.PASSED, Outcome.FAILED
 

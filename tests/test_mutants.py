@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenproof.sources.languages import is_code, language_of
+from greenproof.rules.harness import is_code, language_of
 from greenproof.sources.mutants import mutants
 from greenproof.sources.source import Source
 

@@ -4,12 +4,13 @@ import pytest
 
 from greenproof.frameworks.coverage_reports import read_coverage_report
 from greenproof.frameworks.junit import read_report
+from greenproof.rules.harness import language_of
 from greenproof.rules.observation import Results
-from greenproof.sources.languages import PYTHON, language_of
 from greenproof.sources.mutants import mutants
 from greenproof.sources.pragmas import without_added_pragmas
 from greenproof.sources.source import Source
 from greenproof.sources.statements import statement_starts
+from greenproof.toolchains.python import PYTHON
 
 
 @pytest.mark.parametrize(

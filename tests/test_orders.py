@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from greenproof.rules.orders import (
     PairCover,
     by_module,
-    module_of,
     tuscan_orders,
     tuscan_row,
     tuscan_rows,
 )
+from greenproof.rules.test_ids import TestId
 
 ids = st.builds(
     "{}::{}test_{}{}".format,
@@ -32,6 +32,10 @@ def orders_of(tests):
 
 def parent_of(test):
     return test.rpartition("::test_")[0]
+
+
+def module_of(test):
+    return TestId(test).file
 
 
 def stretches(order, key):

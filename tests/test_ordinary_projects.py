@@ -19,9 +19,9 @@ from support import require
 
 from greenproof.engine.unix_peers import unix_peers
 from greenproof.rules.moments import without_now
-from greenproof.sources.languages import PYTHON
 from greenproof.sources.source import Source
 from greenproof.sources.statements import statement_starts
+from greenproof.toolchains.python import PYTHON
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 slow = pytest.mark.slow

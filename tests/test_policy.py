@@ -8,11 +8,11 @@ import greenproof
 from greenproof.api.requests import gate_request
 from greenproof.git.bases import gate_base
 from greenproof.judge.ground_rules import open_context
+from greenproof.judge.policy import ProjectPolicy
 from greenproof.measure.workbench import open_workbench
 from greenproof.rules.progress import Progress
-from greenproof.rules.request import ProjectPolicy
-from greenproof.settings.defaults import find_defaults
 from greenproof.settings.options import GateOptions, parse_options
+from greenproof.settings.schema import find_config
 
 CONFIG = "greenproof.yml"
 LOOSE = "policy: {adequacy: advisory}"
@@ -155,7 +155,7 @@ def test_the_doctor_obeys_the_policy_and_probe_check_does_not(project, scripted)
 
 def test_init_writes_a_policy(project):
     assert project.greenproof("init", "--", "true").exit_code == 0
-    written = find_defaults(None, project.root).policy
+    written = find_config(None, project.root).policy.as_policy()
     assert written == ProjectPolicy(adequacy="balanced", patch_flake="block")
 
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenproof.guest import probes
-from greenproof.sources.languages import PYTHON
 from greenproof.sources.source import Source
 from greenproof.sources.statements import statement_starts
+from greenproof.toolchains.python import PYTHON
 
 PROGRAM = '''\
 """The module."""

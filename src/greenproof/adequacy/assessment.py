@@ -12,21 +12,21 @@ from greenproof.adequacy.canaries import (
     without_bodies,
 )
 from greenproof.adequacy.delta import Covered, measure_coverage
-from greenproof.adequacy.keys import adequacy_keys
+from greenproof.adequacy.keys import adequacy_of
 from greenproof.adequacy.leniency import does_the_same, never_run
 from greenproof.adequacy.mutant_runner import MutantRunner
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.engine.trial import Trial
+from greenproof.judge.context import Context
+from greenproof.judge.policy import Strictness
 from greenproof.measure.changed_code import ChangedCode
-from greenproof.measure.context import Context
 from greenproof.rules.findings import Dimension, Finding, Gate, Severity
 from greenproof.rules.globs import matcher
 from greenproof.rules.kills import Fate, fate, is_denied
 from greenproof.rules.observation import Outcome
-from greenproof.rules.request import Strictness
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.wording import line_ranges, listing, plural
-from greenproof.sources.languages import PYTHON
+from greenproof.toolchains.python import PYTHON
 
 DEFAULT_SECONDS = 600.0
 
@@ -154,10 +154,8 @@ class Assessment:
             )
         elif judged > killed:
             self._warnings.append(f"{plural(judged - killed, 'mutant')} of the change survived.")
-        keys = adequacy_keys(self._base, self._changes, tried, self._shown)
-        result = StepResult(
-            findings=self._findings, warnings=self._warnings, details={"adequacy": keys}
-        )
+        adequacy = adequacy_of(self._base, self._changes, tried, self._shown)
+        result = StepResult(findings=self._findings, warnings=self._warnings, adequacy=adequacy)
 
         lines = sum(len(change.source.lines) for change in self._changes)
         missed = sum(len(change.uncovered) for change in self._changes)

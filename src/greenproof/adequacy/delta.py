@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from greenproof.engine.trial import Trial
 from greenproof.frameworks.pytest import direct_words
 from greenproof.frameworks.reader import traits_of
+from greenproof.judge.context import Context
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.measure.context import Context
 from greenproof.rules.observation import Coverage
 
 _NOT_CODE = b'\n)]} "this file was spoilt on purpose\n'

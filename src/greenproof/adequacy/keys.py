@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from greenproof.adequacy.canaries import Canary
 from greenproof.adequacy.delta import Covered
 from greenproof.git.bases import Base
+from greenproof.rules.adequacy import Adequacy, CodeLine, Survivor, Uncovered
 from greenproof.rules.findings import stable_id
 from greenproof.rules.kills import Fate
 
 
-def adequacy_keys(
+def adequacy_of(
     base: Base | None, files: list[Covered], canaries: list[Canary], shown: Callable[[Covered], str]
-) -> dict[str, Any]:
+) -> Adequacy:
     taken: Counter[tuple[str, ...]] = Counter()
 
     def entry(covered: Covered, line: int, *more: str) -> str:
@@ -23,7 +23,7 @@ def adequacy_keys(
         return stable_id(*parts, str(taken[parts]))
 
     uncovered = [
-        {"id": hunk_id, "path": shown(covered), "line": line}
+        Uncovered(id=hunk_id, path=shown(covered), line=line)
         for covered in files
         for hunk in _hunks(covered)
         for hunk_id in [entry(covered, hunk[0], *(_code(covered, line) for line in hunk))]
@@ -31,38 +31,33 @@ def adequacy_keys(
     ]
     survived = (canary for canary in canaries if canary.fate is Fate.SURVIVED)
     survivors = [
-        {
-            "id": entry(c.covered, c.mutant.line, _code(c.covered, c.mutant.line), c.mutant.change),
-            "path": shown(c.covered),
-            "line": c.mutant.line,
-            "change": c.mutant.change,
-        }
+        Survivor(
+            id=entry(c.covered, c.mutant.line, _code(c.covered, c.mutant.line), c.mutant.change),
+            path=shown(c.covered),
+            line=c.mutant.line,
+            change=c.mutant.change,
+        )
         for c in sorted(survived, key=lambda c: (c.covered.source.path, c.mutant.start))
     ]
-    marked = {(found["path"], found["line"]) for found in (*uncovered, *survivors)}
+    marked = {(found.path, found.line) for found in (*uncovered, *survivors)}
     fates = Counter(canary.fate for canary in canaries)
-    return {
-        "base": base and base.tree,
-        "changed_lines": sum(len(covered.source.lines) for covered in files),
-        "uncovered": uncovered,
-        "mutants": fates[Fate.KILLED] + fates[Fate.SURVIVED] + fates[Fate.TIMED_OUT],
-        "killed": fates[Fate.KILLED],
-        "timed_out": fates[Fate.TIMED_OUT],
-        "invalid": fates[Fate.INVALID],
-        "survivors": survivors,
-        "excerpt": [
-            {
-                "path": path,
-                "line": line,
-                "text": text[:200],
-                "changed": line in covered.source.lines,
-            }
+    return Adequacy(
+        base=base.tree if base else None,
+        changed_lines=sum(len(covered.source.lines) for covered in files),
+        uncovered=uncovered,
+        mutants=fates[Fate.KILLED] + fates[Fate.SURVIVED] + fates[Fate.TIMED_OUT],
+        killed=fates[Fate.KILLED],
+        timed_out=fates[Fate.TIMED_OUT],
+        invalid=fates[Fate.INVALID],
+        survivors=survivors,
+        excerpt=[
+            CodeLine(path=path, line=line, text=text[:200], changed=line in covered.source.lines)
             for covered in files
             for path in [shown(covered)]
             for line, text in enumerate(covered.source.new.lines, 1)
             if any((path, line + near) in marked for near in range(-2, 2 + 1))
         ],
-    }
+    )
 
 
 def _hunks(covered: Covered) -> Iterator[range]:

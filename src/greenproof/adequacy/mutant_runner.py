@@ -12,13 +12,15 @@ from greenproof.adequacy.canaries import Canary, Scope, edits
 from greenproof.adequacy.mutant_tests import MutantTests, Selection
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode, Trial
-from greenproof.measure.context import Context
+from greenproof.frameworks.pytest import SOURCE
+from greenproof.judge.context import Context
 from greenproof.measure.warming import Warming
 from greenproof.rules.bounds import fisher_p
+from greenproof.rules.harness import language_of
 from greenproof.rules.kills import Fate, fate, is_denied
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.symptoms import goes_wrong
-from greenproof.sources.languages import PYTHON
+from greenproof.rules.test_ids import TestId
 from greenproof.sources.source import Source
 
 # Of a scope without a kill, so many survivors face the whole check before it is called a fault.
@@ -79,7 +81,7 @@ class MutantRunner:
     def _try_everywhere(self, canaries: list[Canary], tests: MutantTests, *, few: bool) -> None:
         context, suite = self._context, tests.suite
         canaries = [canary for canary in canaries if canary.fate is None]
-        python = [c for c in canaries if suite and c.covered.source.new.language is PYTHON]
+        python = [c for c in canaries if suite and c.covered.source.toolchain.has_sensors]
         runs = len(python) if self._has_time() else 2 * len({c.scope for c in python})
         waiting = {id(canary) for canary in canaries}
         if suite and (runs >= _RUNS_WORTH_FORKING or self._tries_all):
@@ -229,7 +231,7 @@ class MutantRunner:
             self._trial(selection),
             edits=edits(canaries),
             timeout=self._limit(
-                control if selection and control.results.source == "pytest" else None
+                control if selection and control.results.source == SOURCE else None
             ),
             stops_at_failure=not self._flaky and not _is_worse(control, self._context.first),
         )
@@ -243,13 +245,15 @@ class MutantRunner:
 
     def _test_asserts(self, test: str) -> bool:
         """Yes, unless we can read it and it plainly does not."""
-        context, file, name = self._context, *test.partition("[")[0].rpartition("::")[::2]
+        context, id_ = self._context, TestId(test)
         suite = context.first.results.suite or context.suite
-        if not suite or not file:
+        if not (suite and id_.is_single):
             return True
         template = context.engine.template
-        path = template.folder / template.subfolder / suite.root / file.partition("::")[0]
-        text = path.is_file() and Source(path.read_bytes(), PYTHON).function_text(name)
+        path = template.folder / template.subfolder / suite.root / id_.file
+        text = path.is_file() and Source(path.read_bytes(), language_of(id_.file)).function_text(
+            id_.function
+        )
         return not text or bool(_CHECKS_SOMETHING.search(text.partition(":")[2]))
 
 

@@ -4,16 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from greenproof.adequacy.canaries import Canary, Scope
-from greenproof.measure.affected import (
-    can_choose_tests,
-    choosable,
-    edited_tests,
-    fitting,
-    named_after,
-    spread,
-)
-from greenproof.measure.context import Context
-from greenproof.rules.orders import module_of
+from greenproof.frameworks.pytest import SOURCE
+from greenproof.frameworks.reader import can_choose_tests, choosable
+from greenproof.judge.context import Context
+from greenproof.measure.affected import edited_tests, fitting, named_after, spread
+from greenproof.rules.test_ids import TestId, by_file
 
 # None: the check as it is.
 Selection = tuple[str, ...] | None
@@ -24,11 +19,11 @@ class MutantTests:
 
     def __init__(self, context: Context, canaries: Sequence[Canary]) -> None:
         self._context, run = context, context.first
-        if run.results.source == "pytest" and not run.results.suite:
+        if run.results.source == SOURCE and not run.results.suite:
             run = context.as_collected or run
         self.suite, self._seconds = run.results.suite, run.results.seconds
         # A flaky test is among them, since a long row of its failures is a kill.
-        flaky = (test for test in context.tally.flaky_tests() if test and "::" in test)
+        flaky = (test for test in context.tally.flaky_tests() if test and TestId(test).is_single)
         self._all = list(dict.fromkeys((*choosable(run), *flaky))) if can_choose_tests(run) else []
         self._known = set(self._all)
         self._groups: dict[tuple[Scope, bool], list[Canary]] = {}
@@ -84,7 +79,4 @@ class MutantTests:
 
     @cached_property
     def _by_module(self) -> dict[str, list[str]]:
-        modules: dict[str, list[str]] = {}
-        for test in self._all:
-            modules.setdefault(module_of(test), []).append(test)
-        return modules
+        return by_file(self._all)

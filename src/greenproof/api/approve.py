@@ -39,7 +39,7 @@ def approve(workdir: Path, ids: list[str], reason: str) -> Verdict:
             }
         )
     warnings = dict.fromkeys(filter(None, (_caveat(pending, workdir) for pending in chosen)))
-    return Verdict(keys={"approved": written}, warnings=list(warnings))
+    return Verdict(result={"approved": written}, warnings=list(warnings))
 
 
 def _find(named: str, known: list[Pending], workdir: Path) -> list[Pending]:

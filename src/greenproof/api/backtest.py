@@ -1,13 +1,11 @@
 """Putting old commits through today's gate. See docs/backtest.md."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from greenproof.api.requests import gate_request, progress_of
 from greenproof.api.stopping import verdict_of
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.engine.trial import Mode
@@ -16,35 +14,34 @@ from greenproof.git.history import is_shallow
 from greenproof.git.past import Commit, check_out_apart, last_commits
 from greenproof.git.snapshot import Snapshot, find_root, take_snapshot
 from greenproof.git.trees import differences
-from greenproof.judge import policies
+from greenproof.judge.context import Context
 from greenproof.judge.ground_rules import under_rules
 from greenproof.judge.judge import Judgement
+from greenproof.judge.policies import gate_pipeline
+from greenproof.judge.request import Request
 from greenproof.judge.steps.first_run import first_run
-from greenproof.measure.context import Context
 from greenproof.measure.workbench import Workbench, open_workbench
 from greenproof.rules.backtest import Backtest, JudgedCommit, Outcome, only_docs
 from greenproof.rules.halts import GreenproofError, Reason, UsageError, as_error
 from greenproof.rules.progress import Progress
-from greenproof.rules.request import Request
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.verdict import Verdict
 from greenproof.rules.wording import listing, plural
-from greenproof.settings.options import Options
 from greenproof.verdicts.gate import gate_verdict
 from greenproof.workspaces.files import remove
 from greenproof.workspaces.scratch import scratch_folder
 
-DEFAULT_COMMITS = 20
-
 
 def backtest(
-    workdir: Path, options: Options, tell: Callable[[JudgedCommit], object]
+    request: Request,
+    last: int,
+    seconds: float,
+    progress: Progress,
+    tell: Callable[[JudgedCommit], object],
 ) -> tuple[Verdict, Backtest]:
     """`tell` is given each commit once it is judged, the newest first."""
-    # The budget is the backtest's. A gate that had one would plan its runs by it.
-    request = gate_request(workdir, {k: v for k, v in options.items() if k != "time_budget"})
-    deadline = time.monotonic() + options.get("time_budget", math.inf)
-    progress, results = progress_of(options), Backtest(request.check.command)
+    workdir, deadline = request.workdir, time.monotonic() + seconds
+    results = Backtest(request.check.command)
     reason: Reason | None = None
 
     def work() -> None:
@@ -52,7 +49,7 @@ def backtest(
         with scratch_folder() as scratch:
             with progress.interruptible():
                 today = take_snapshot(find_root(workdir), workdir, scratch)
-                commits = _choose(today, options.get("last", DEFAULT_COMMITS), results.warnings)
+                commits = _choose(today, last, results.warnings)
             ruled = under_rules(request, today, base=None)
             past = _Past(today, ruled, progress, scratch / "past", deadline)
             try:
@@ -68,7 +65,7 @@ def backtest(
             reason = Reason.EXECUTION_FAILURE
 
     def so_far(_: bool) -> Verdict:
-        return Verdict(reason=reason, warnings=results.warnings, keys=results.to_json())
+        return Verdict(reason=reason, warnings=results.warnings, result=results.to_json())
 
     return verdict_of(work, so_far), results
 
@@ -104,7 +101,7 @@ def stop_if_already_red(context: Context, so_far: StepResult) -> StepResult:
     if first.green:
         return StepResult()
     # Not `base_run`: that leaves tests out, so its exit code is not the parent's.
-    if not any(finding.red_on_base for finding in so_far.findings):
+    if not any(red.red_on_base for red in so_far.reds):
         parent = context.change.base_engine.run_one(context.fresh_trial(), context.mode)
         if parent.green:
             return StepResult()
@@ -166,7 +163,7 @@ class _Past:
         judged = replace(judged, tests=len(context.first.tests))
         if timed := earlier.timed_like(judged.tests):
             return replace(judged, plain_seconds=timed.plain_seconds, plain_commit=timed.commit)
-        seconds = self._time_plain_run(context.plainest) if context.first.green else None
+        seconds = self._time_plain_run(context.reference_mode) if context.first.green else None
         return replace(judged, plain_seconds=seconds, plain_commit=commit.id) if seconds else judged
 
     def _moved(self, path: Path) -> Path:
@@ -191,12 +188,12 @@ class _Past:
         def find_parent(snapshot: Snapshot, _: str | None) -> Base:
             return base_at(snapshot, parent, parent[:10])
 
-        policy = policies.gate(self._request)
+        pipeline = gate_pipeline(self._request)
         with self._bench() as bench:
             context = Context(bench, self._request, find_parent)
-            steps = list(policy.steps)
+            steps = list(pipeline.steps)
             steps.insert(steps.index(first_run) + 1, stop_if_already_red)
-            report = Judgement(context, replace(policy, steps=steps)).run()
+            report = Judgement(context, replace(pipeline, steps=steps)).run()
             if time.monotonic() >= self._deadline:
                 raise OutOfTime
             return gate_verdict(report, False), context
@@ -205,7 +202,7 @@ class _Past:
         """None unless it is green: a red run may have stopped early."""
         try:
             with self._bench() as bench:
-                bench.plainest = mode
+                bench.reference_mode = mode
                 self._progress.activity("Timing a plain run")
                 run = bench.engine.run_one(bench.fresh_trial(), mode)
         except (GreenproofError, OutOfTime):

@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from greenproof.judge.request import Request
 from greenproof.rules.baseline import NAME
 from greenproof.rules.baseline_review import rewritten
 from greenproof.rules.halts import UsageError
 from greenproof.rules.report import Report
-from greenproof.rules.request import Request
 from greenproof.rules.verdict import Verdict
 from greenproof.rules.wording import plural
-from greenproof.store.baseline import parse_baseline, working_baseline, write_baseline
-from greenproof.store.files import BadJson, NewerFormat
+from greenproof.store.baseline import parse_baseline, write_baseline
+from greenproof.store.files import BadJson, NewerFormat, committed_file
+from greenproof.verdicts.probe import DoctorResult
 
 
 def to_write_baseline(request: Request) -> Request:
     try:
-        parse_baseline(working_baseline(request.workdir))
+        parse_baseline(committed_file(request.workdir / NAME))
     except BadJson as error:
         # One that is damaged, as by a merge conflict, is simply replaced.
         if isinstance(error, NewerFormat):
@@ -28,7 +29,7 @@ def write_and_present(
     present: Callable[[Report, bool], Verdict], report: Report, stopped: bool
 ) -> Verdict:
     verdict = present(report, stopped)
-    assert verdict.view
+    assert verdict.view and isinstance(verdict.result, DoctorResult)
     if stopped or not report.complete:
         unwritten = f"{NAME} was not written, since the doctor did not finish."
         return replace(verdict, warnings=[*verdict.warnings, unwritten])
@@ -40,6 +41,6 @@ def write_and_present(
     step = f"Commit {NAME}, which now holds {plural(len(entries), 'known fault')}."
     return replace(
         verdict,
-        keys={**verdict.keys, "baseline_written": str(path)},
+        result=replace(verdict.result, baseline_written=str(path)),
         view=replace(verdict.view, next_step=step),
     )

@@ -16,16 +16,15 @@ from greenproof.frameworks.junit import read_named_report
 from greenproof.git.bases import Base, NoRevert, control_base
 from greenproof.git.past import check_out_apart, commits_since
 from greenproof.guards.files import GuardedFiles
+from greenproof.judge.context import Context
 from greenproof.judge.judge import Judgement
+from greenproof.judge.request import Request
 from greenproof.measure.clock_shim import choose_shim
-from greenproof.measure.context import Context
 from greenproof.measure.workbench import Workbench, open_workbench
 from greenproof.rules.bisection import Bisection
-from greenproof.rules.findings import Dimension
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.observation import Outcome
 from greenproof.rules.report import Report
-from greenproof.rules.request import Request
 from greenproof.rules.target import Target
 from greenproof.rules.test_ids import candidates, resolve
 from greenproof.rules.verdict import Verdict
@@ -46,8 +45,8 @@ def why(workdir: Path, spelled: str | None, options: Options) -> Verdict:
     def work() -> None:
         nonlocal hunt, judgement
         with open_workbench(request, progress_of(options), keep_blobs=False) as bench:
-            hunt = Hunt(context := _context(bench), spelled, earlier)
-            judgement = Judgement(context, hunt.policy())
+            hunt = Hunt(context := Context(bench, request), spelled, earlier)
+            judgement = Judgement(context, hunt.pipeline())
             judgement.run()
 
     def so_far(stopped: bool) -> Verdict:
@@ -70,9 +69,9 @@ def bisect(workdir: Path, spelled: str, options: Options) -> Verdict:
         with open_workbench(request, progress_of(options)) as bench, suppress(OutOfTime):
             commits = commits_since(bench.snapshot, options["good"])
             search = Search(commits, Bisection(len(commits) - 1))
-            hunt = Hunt(context := _context(bench), spelled)
-            report, test = Judgement(context, hunt.policy()).run(), hunt.test
-            if not report.of(Dimension.RED):
+            hunt = Hunt(context := Context(bench, request), spelled)
+            report, test = Judgement(context, hunt.pipeline()).run(), hunt.test
+            if not report.reds:
                 Bisector(context, trigger := hunt.trigger(), search).run()
 
     return verdict_of(work, lambda _: bisect_verdict(test, report, search, trigger))
@@ -86,7 +85,7 @@ def prove_fix(workdir: Path, spelled: str, options: Options) -> Verdict:
     def work() -> None:
         nonlocal base, report
         with open_workbench(request, progress_of(options)) as bench, suppress(OutOfTime):
-            base, context = _base(bench), _context(bench)
+            base, context = _base(bench), Context(bench, request)
             report = replace(report, tree=bench.snapshot.tree, commit=bench.snapshot.commit)
             if not _is_evaded(proof, context, base):
                 _prove(proof, context, base)
@@ -116,9 +115,9 @@ def _prove(proof: proving.Proof, context: Context, base: Base) -> None:
     moved = replace(context.request, workdir=folder / today.workdir.relative_to(today.root))
     with open_workbench(moved, bench.progress, today=today) as past:
         past.budget = bench.budget
-        hunt = Hunt(then := _context(past), proof.test)
+        hunt = Hunt(then := Context(past, moved), proof.test)
         try:
-            proof.is_broken_at_base = bool(Judgement(then, hunt.policy()).run().of(Dimension.RED))
+            proof.is_broken_at_base = bool(Judgement(then, hunt.pipeline()).run().reds)
         except UsageError as error:
             raise UsageError(f"At {base.name}: {error.cause}", "Name another --base.") from None
         proof.trigger = hunt.trigger()
@@ -133,10 +132,6 @@ def _request(workdir: Path, options: Options) -> Request:
     # Stored runs would hide how the test does today, and their count is not what is asked for.
     request = build_request(workdir, options)
     return replace(request, target=Target(runs=_RUNS_OF_A_PRELUDE), decides=True)
-
-
-def _context(bench: Workbench) -> Context:
-    return Context(bench, bench.request, lambda *_: None)
 
 
 def _base(bench: Workbench) -> Base:

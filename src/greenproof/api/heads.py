@@ -8,9 +8,10 @@ from typing import Any
 from greenproof.api.requests import progress_of
 from greenproof.api.stopping import verdict_of
 from greenproof.judge import head
+from greenproof.judge.request import Request
 from greenproof.rules.check import Check
 from greenproof.rules.halts import Reason, UsageError
-from greenproof.rules.request import Isolation, Request
+from greenproof.rules.request import Isolation
 from greenproof.rules.staleness import JudgeVerdict, StalenessRule
 from greenproof.rules.verdict import Verdict
 from greenproof.settings.options import Options
@@ -62,7 +63,7 @@ def decide(workdir: Path, keys: dict[str, Any], options: Options) -> Verdict:
         else Reason.CHECK_FAILED
         if action.bounce
         else Reason.VERDICT_STALE,
-        keys={
+        result={
             "stale": action.stale,
             "bounce": action.bounce,
             "rejudge": action.rejudge,

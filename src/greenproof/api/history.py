@@ -14,6 +14,7 @@ from greenproof.git.command import Git
 from greenproof.git.trees import STATE_FOLDER, resolve, without_state
 from greenproof.rules.halts import UsageError
 from greenproof.rules.ranking import ranking
+from greenproof.rules.serialising import to_json
 from greenproof.rules.test_ids import candidates
 from greenproof.store.evidence import Evidence, has_evidence
 from greenproof.store.history import FILE_NAME, History, open_history
@@ -63,12 +64,12 @@ def show(workdir: Path, store: Path | None) -> dict[str, Any]:
     quarantines = all_quarantines(workdir)
     for entry in quarantines:
         if len(found := candidates(entry.test, by_name)) == 1:
-            by_name[found[0]]["quarantine"] = entry.to_json()
+            by_name[found[0]]["quarantine"] = to_json(entry)
     return {
         "runs": len(runs),
         "commits": len({run.commit for run in runs}),
         "tests": list(by_name.values()),
-        "quarantine": [entry.to_json() for entry in quarantines],
+        "quarantine": list(map(to_json, quarantines)),
     }
 
 

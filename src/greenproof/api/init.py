@@ -7,12 +7,14 @@ from pathlib import Path
 import yaml
 
 from greenproof.api.requests import build_request, progress_of
+from greenproof.frameworks.base import Guess
+from greenproof.judge.policy import CONFIG_NAMES
 from greenproof.measure.services import may_use_a_service, services_used
 from greenproof.rules.halts import UsageError
+from greenproof.rules.harness import guess_checks
 from greenproof.rules.wording import listing
-from greenproof.settings.defaults import CONFIG_NAMES, find_defaults
-from greenproof.settings.detection import Guess, guess_checks
 from greenproof.settings.options import Options
+from greenproof.settings.schema import find_config
 from greenproof.store.files import write_atomically
 
 _POLICY = """
@@ -44,7 +46,7 @@ def write_config(
         said += _admit_services(path, options)
     elif not may_exist or options.get("check"):
         raise UsageError(f"{path} exists already.", "Edit it, or replace it with --force.")
-    return path, find_defaults(path, workdir).command, said
+    return path, find_config(path, workdir).check.command, said
 
 
 def _write_config(path: Path, given: str) -> list[str]:

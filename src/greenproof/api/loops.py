@@ -8,18 +8,19 @@ from typing import Any
 
 from greenproof.api.requests import doctor_request, progress_of
 from greenproof.api.stopping import verdict_of
+from greenproof.judge.request import Request
 from greenproof.loop import replay as replaying
 from greenproof.loop.lifetime import LoopRun, run_loop
 from greenproof.loop.options import Goal, LoopPlan
 from greenproof.loop.replay import Replay
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
+from greenproof.rules.monitor import MonitorSettings
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.report import Report
-from greenproof.rules.request import Request
 from greenproof.rules.secrets import unmasked
 from greenproof.rules.verdict import Verdict
-from greenproof.settings.defaults import find_defaults
 from greenproof.settings.options import LoopOptions, Options, parse_options
+from greenproof.settings.schema import find_config
 from greenproof.settings.tasks import load_tasks
 from greenproof.store.receipts import find_receipt, read_receipt, receipt_path
 from greenproof.store.records import new_id
@@ -112,10 +113,16 @@ def _plan(request: Request, options: Options, receipt: Receipt) -> LoopPlan:
     keys = take_keys(get("key_env", []), stored_texts)
     zone = Zone(egress=tuple(get("egress_allow", ())), keys=keys, hidden=request.guards.hidden)
     done = receipt.last("iteration").get("iteration", 0)
+    probe = find_config(get("config"), request.workdir).check.deterministic_probe
+    monitor = probe.sequential_monitor
     return LoopPlan(
         agent=options["exec"],
         goals=tuple(goals),
-        monitor=find_defaults(get("config"), request.workdir).monitor,
+        monitor=MonitorSettings(
+            enabled=monitor.enabled,
+            repeats_each_iteration=monitor.reprobe_affected_subset_each_iter,
+            halt_below=monitor.halt_when_stability_below or probe.confidence_target,
+        ),
         max_iterations=done + 1 if get("once") else get("max_iterations", 10),
         max_time=get("max_time"),
         agent_timeout=get("agent_timeout", 30 * 60),

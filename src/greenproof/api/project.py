@@ -1,11 +1,13 @@
 """The public API. See docs/python.md."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from greenproof.api.backtest import backtest
 from greenproof.api.baseline import to_write_baseline, write_and_present
 from greenproof.api.requests import (
     build_request,
@@ -17,16 +19,20 @@ from greenproof.api.requests import (
 from greenproof.api.stopping import verdict_of
 from greenproof.git.bases import Base, NoRevert, doctor_base, gate_base
 from greenproof.git.snapshot import Snapshot
-from greenproof.judge import policies
+from greenproof.judge.context import Context
+from greenproof.judge.doctor_steps import doctor_pipeline
 from greenproof.judge.ground_rules import open_context, under_rules
-from greenproof.judge.judge import Judgement, Policy
-from greenproof.measure.context import Context
+from greenproof.judge.judge import Judgement, Pipeline
+from greenproof.judge.policies import gate_pipeline
+from greenproof.judge.request import Request
 from greenproof.measure.workbench import Workbench, open_workbench
+from greenproof.revert.case import Case
+from greenproof.revert.control import revert_control
+from greenproof.rules.backtest import Backtest, JudgedCommit
 from greenproof.rules.baseline import NAME as BASELINE
 from greenproof.rules.findings import Dimension
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.report import Report
-from greenproof.rules.request import Request
 from greenproof.rules.verdict import Verdict
 from greenproof.settings.inputs import find_workdir
 from greenproof.settings.options import (
@@ -39,6 +45,7 @@ from greenproof.settings.options import (
     RevertOptions,
     parse_options,
 )
+from greenproof.verdicts.control import control_verdict
 from greenproof.verdicts.gate import gate_verdict
 from greenproof.verdicts.probe import plan_verdict, probe_verdict
 
@@ -74,14 +81,10 @@ class Project:
         given = self._with(GateOptions, options)
         request = gate_request(self._workdir, given)
         opening = partial(open_context, find_base=_gate_base)
-        return _judge(request, given, policies.gate, opening, gate_verdict)
+        return _judge(request, given, gate_pipeline, opening, gate_verdict)
 
     def revert_control(self, **options: Unpack[RevertOptions]) -> Verdict:
         """Find out whether the patch causes a flake, or it was there before."""
-        # These take a while to import, and the other calls seldom need them.
-        from greenproof.revert.case import Case
-        from greenproof.revert.control import revert_control
-        from greenproof.verdicts.control import control_verdict
 
         given, case = self._with(RevertOptions, options), Case(self._workdir)
         request = build_request(self._workdir, given)
@@ -106,7 +109,7 @@ def _examine(command: str, request: Request, options: Options) -> Verdict:
     present = partial(probe_verdict, command)
     if options.get("write_baseline"):
         request, present = to_write_baseline(request), partial(write_and_present, present)
-    return _judge(request, options, policies.doctor, opening, present)
+    return _judge(request, options, doctor_pipeline, opening, present)
 
 
 def _only_measuring(bench: Workbench, request: Request) -> Context:
@@ -122,7 +125,7 @@ def _only_measuring(bench: Workbench, request: Request) -> Context:
 def _judge(
     request: Request,
     options: Options,
-    policy: Callable[[Request], Policy],
+    pipeline: Callable[[Request], Pipeline],
     opening: Callable[[Workbench, Request], Context],
     present: Callable[[Report, bool], Verdict],
 ) -> Verdict:
@@ -134,7 +137,7 @@ def _judge(
         with open_workbench(request, progress_of(options), keep_blobs=request.decides) as bench:
             empty = replace(empty, tree=bench.snapshot.tree, commit=bench.snapshot.commit)
             context = opening(bench, request)
-            judgement = Judgement(context, policy(context.request))
+            judgement = Judgement(context, pipeline(context.request))
             judgement.run()
 
     def so_far(stopped: bool) -> Verdict:
@@ -149,3 +152,12 @@ def _gate_base(snapshot: Snapshot, asked: str | None) -> Base:
     except NoRevert as refusal:
         cause = "There is no change to judge."
         raise GreenproofError(Reason.WORKSPACE_INVALID, cause, str(refusal)) from None
+
+
+def backtest_latest(
+    workdir: Path, options: Options, tell: Callable[[JudgedCommit], object]
+) -> tuple[Verdict, Backtest]:
+    # The budget is the backtest's. A gate that had one would plan its runs by it.
+    request = replace(gate_request(workdir, options), time_budget=None)
+    last, seconds = options.get("last", 20), options.get("time_budget", math.inf)
+    return backtest(request, last, seconds, progress_of(options), tell)

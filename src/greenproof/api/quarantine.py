@@ -1,5 +1,6 @@
 """`quarantine`. See docs/flaky-test.md."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from greenproof.api import history
 from greenproof.rules.halts import UsageError
 from greenproof.rules.quarantine import Quarantine
 from greenproof.rules.request import DEFAULT_EXPIRY
+from greenproof.rules.serialising import to_json
 from greenproof.rules.test_ids import candidates, resolve, words_of
-from greenproof.settings.options import Options
 from greenproof.store.quarantine import all_quarantines, write_quarantine
 from greenproof.store.records import Records
 
@@ -17,7 +18,7 @@ from greenproof.store.records import Records
 _LEAST_RUNS = 20
 
 
-def add(workdir: Path, test: str, options: Options) -> Quarantine:
+def add(workdir: Path, test: str, options: Mapping[str, Any]) -> Quarantine:
     if not words_of(test):
         raise UsageError("No test was named.", "Give its id, as the runner or its report has it.")
     if not options.get("owner", "").strip():
@@ -54,4 +55,4 @@ def lift(workdir: Path, test: str) -> str:
 
 
 def listed(workdir: Path) -> list[dict[str, Any]]:
-    return [entry.to_json() for entry in all_quarantines(workdir)]
+    return list(map(to_json, all_quarantines(workdir)))

@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from greenproof.judge.policy import CONFIG_NAMES, PolicySource
+from greenproof.judge.request import Request
 from greenproof.rules.approvals import Approval
 from greenproof.rules.bounds import rate_for_loop, runs_for
 from greenproof.rules.check import DEFAULT_PARTS, Check, Fixtures
@@ -12,19 +14,12 @@ from greenproof.rules.findings import Dimension, Gate
 from greenproof.rules.globs import matcher
 from greenproof.rules.halts import UsageError
 from greenproof.rules.progress import Progress
-from greenproof.rules.request import (
-    DEFAULT_EXPIRY,
-    ControlOptions,
-    GuardOptions,
-    Isolation,
-    PolicySource,
-    Request,
-)
+from greenproof.rules.request import DEFAULT_EXPIRY, ControlOptions, GuardOptions, Isolation
 from greenproof.rules.secrets import unmasked
 from greenproof.rules.target import Target
-from greenproof.settings.defaults import CONFIG_NAMES, Defaults, find_defaults
 from greenproof.settings.inputs import read_bytes
 from greenproof.settings.options import Options
+from greenproof.settings.schema import Probe, find_config
 from greenproof.settings.values import MAX_RUNS
 
 
@@ -35,7 +30,8 @@ def progress_of(options: Options) -> Progress:
 
 def build_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
     """With the gates of `probe-check`."""
-    config, get = find_defaults(options.get("config"), workdir), options.get
+    file, get = find_config(options.get("config"), workdir), options.get
+    config, probe, policy = file.check, file.check.deterministic_probe, file.policy.as_policy()
     command = unmasked(get("check", config.command) or "")
     if needs_check and not (command.strip() or get("plan")):
         raise UsageError(
@@ -48,6 +44,7 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
             raise UsageError(
                 f"--{one} and --{other} contradict each other.".replace("_", "-"), "Drop one."
             )
+    dimensions = get("dimension") or probe.adversarial.dimensions()
     request = Request(
         workdir=workdir,
         check=Check(
@@ -57,21 +54,19 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
             junit=_within(workdir, get("junit") or config.junit),
             coverage_file=_within(workdir, get("coverage_file")),
             timeout=get("timeout") or config.timeout,
-            fingerprint=DEFAULT_PARTS.union(config.fingerprint),
+            fingerprint=DEFAULT_PARTS.union(probe.fingerprint),
         ),
-        target=_target(options, config),
+        target=_target(options, probe),
         isolation=Isolation(get("isolation", config.isolation)),
         jobs=get("jobs", config.jobs),
         services_per_lane=config.services_per_lane,
         time_budget=get("time_budget"),
-        dimensions=frozenset(
-            () if get("no_adversarial") else map(Dimension, get("dimension") or config.dimensions)
-        ),
+        dimensions=frozenset(() if get("no_adversarial") else map(Dimension, dimensions)),
         warm=get("warm", False),
         fresh=get("fresh", False),
         strict=get("strict", False),
         allowed_services=tuple(get("allow_service", ())),
-        disposable_services=config.policy.disposable_services,
+        disposable_services=policy.disposable_services,
         base=get("base"),
         mutants=not get("no_mutants"),
         mutate_command=get("mutate_cmd"),
@@ -85,7 +80,7 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
         control=_control(workdir, options),
         policy=PolicySource(
             config=named.parent.resolve() / named.name if (named := get("config")) else None,
-            working=config.policy,
+            working=policy,
             settings=tuple(get("policy", ())),
         ),
     )
@@ -95,8 +90,8 @@ def build_request(workdir: Path, options: Options, *, needs_check: bool = True) 
 def probe_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
     """Only counting gets the config's time budget."""
     request = build_request(workdir, options, needs_check=needs_check)
-    budget = request.time_budget or find_defaults(options.get("config"), workdir).time_budget
-    return replace(request, time_budget=budget)
+    probe = find_config(options.get("config"), workdir).check.deterministic_probe
+    return replace(request, time_budget=request.time_budget or probe.time_budget)
 
 
 def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True) -> Request:
@@ -198,7 +193,7 @@ def _control(workdir: Path, options: Options) -> ControlOptions:
     )
 
 
-def _target(options: Options, config: Defaults) -> Target:
+def _target(options: Options, config: Probe) -> Target:
     rate, runs, checks, risk = map(
         options.get, ("max_flake_rate", "runs", "loop_checks", "loop_risk")
     )

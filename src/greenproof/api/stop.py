@@ -5,14 +5,11 @@ from pathlib import Path
 
 from greenproof.api.requests import gate_request, progress_of
 from greenproof.git.worktrees import in_worktree_of, main_checkout
-from greenproof.judge.agent_work import AgentWork
-from greenproof.judge.letting_go import MOST_RETURNS, Answer, or_let_go
+from greenproof.judge.letting_go import Answer, or_let_go
 from greenproof.judge.stop import Turn, answer_stop, lost_config
 from greenproof.rules.halts import UsageError
 from greenproof.settings.inputs import find_workdir
 from greenproof.settings.options import Options
-
-__all__ = ["MOST_RETURNS", "Answer", "Turn", "accept_head", "may_stop"]
 
 
 def may_stop(turn: Turn, named: Path | None, options: Options) -> Answer:
@@ -27,8 +24,3 @@ def may_stop(turn: Turn, named: Path | None, options: Options) -> Answer:
         request = replace(request, time_budget=None, hurried=True, lender=main_checkout(workdir))
         answer = answer_stop(request, progress_of(options), turn)
     return or_let_go(answer, workdir, turn.session)
-
-
-def accept_head(workdir: Path) -> None:
-    """What is committed now is not the agent's."""
-    AgentWork(workdir).accept_head()

@@ -7,9 +7,9 @@ from greenproof.causes.experiments import Experiments
 from greenproof.frameworks.reader import traits_of
 from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.observation import Observation
-from greenproof.rules.orders import module_of
 from greenproof.rules.shrink import shrink
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.rules.test_ids import TestId
 
 # A given pair keeps its order in all of them once in 256 times.
 SHUFFLES = 8
@@ -26,12 +26,12 @@ def shuffled_runs(experiments: Experiments) -> list[Observation]:
 def with_culprits(experiments: Experiments, cause: Cause) -> Cause:
     """These runners shuffle before they filter, so a part of the tests keeps its order."""
     victim, first = next(iter(cause.victims)), experiments.context.first
-    if not victim or "::" not in victim:
+    if not victim or not TestId(victim).is_single:
         return cause
     near = [
         t
         for t in first.tests
-        if traits_of(first.results).one_process or module_of(t) == module_of(victim)
+        if traits_of(first.results).one_process or TestId(t).file == TestId(victim).file
     ]
     others = [test for test in near if not f"{victim}/".startswith(f"{test}/")]
 

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from greenproof.causes.cause import Cause
-from greenproof.causes.dimensions import module_of
+from greenproof.causes.dimensions import code_for
 from greenproof.causes.experiments import Experiments, Subject, tries_for
 from greenproof.causes.site_search import narrowed
-from greenproof.measure.affected import can_choose_tests
+from greenproof.frameworks.reader import can_choose_tests
 from greenproof.rules.conditions import Conditions, Variation
 from greenproof.rules.observation import Note, Observation
 from greenproof.rules.shrink import shrink
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.rules.test_ids import TestId
 
 Runner = Callable[[Iterable[Conditions]], Iterator[Observation]]
 _PILOT = 4
@@ -26,7 +27,9 @@ def site_cause(
         return experiments.run_all(planned, experiments.context.mode)
 
     lead, context = subjects[0], experiments.context
-    can_choose = lead and "::" in lead and (context.suite or can_choose_tests(context.first))
+    can_choose = (
+        lead and TestId(lead).is_single and (context.suite or can_choose_tests(context.first))
+    )
     orders = dict.fromkeys([(lead,), bad.order] if lead and can_choose else [bad.order])
     # A fork has imported every file already, and may differ in other ways.
     forks = bad.order is not None and experiments.can_fork
@@ -51,7 +54,7 @@ class _Narrowing:
 
     def cause(self, subjects: Sequence[Subject]) -> Cause | None:
         experiments, variation = self._experiments, self._variation
-        module = module_of(variation.dimension)
+        module = code_for(variation.dimension)
         with_control = getattr(module, "with_control", None)
         if with_control and not (variation := with_control(variation, experiments, self._passes)):
             return None

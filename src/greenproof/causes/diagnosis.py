@@ -11,7 +11,7 @@ from greenproof.causes.by_factor import ShimAtFault, factor_cause
 from greenproof.causes.by_shuffle import with_culprits
 from greenproof.causes.by_site import site_cause
 from greenproof.causes.cause import Cause
-from greenproof.causes.dimensions import module_of
+from greenproof.causes.dimensions import code_for
 from greenproof.causes.experiments import Experiments, Sighting, Subject
 from greenproof.causes.reproduce import Reproducer
 from greenproof.causes.site_search import SiteSearch
@@ -110,7 +110,7 @@ class Diagnosis:
         wrong = context.tally.times_wrong(subject)
         tries = math.ceil(_SIGHTINGS_EXPECTED * len(context.tally) / wrong) if wrong else 0
         for dimension in filter(context.request.dimensions.__contains__, AT_SITES):
-            ways = getattr(module_of(dimension), "ways", None)
+            ways = getattr(code_for(dimension), "ways", None)
             if ways and not self._is_named(subject, twice=False):
                 search = SiteSearch(experiments, dimension)
                 planned = islice(ways(experiments), tries if search.concerns(subject) else 0)

@@ -10,9 +10,9 @@ from itertools import chain
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode, Trial
 from greenproof.frameworks.pytest import SOURCE
-from greenproof.measure.affected import can_choose_tests
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.judge.context import Context
 from greenproof.measure.confinement import fail_undenied
-from greenproof.measure.context import Context
 from greenproof.measure.experiment import ROUNDS, Split, compare
 from greenproof.measure.warming import Warming
 from greenproof.rules.conditions import (
@@ -26,6 +26,7 @@ from greenproof.rules.findings import Dimension
 from greenproof.rules.instants import placebo
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.rules.test_ids import TestId
 
 # A test id, or None for the check as a whole.
 Subject = str | None
@@ -51,7 +52,7 @@ class Experiments:
     def alone(self) -> tuple[str, ...] | None:
         """The order that runs the focus by itself, if there is one."""
         can_choose = self.focus and (self.context.suite or can_choose_tests(self.context.first))
-        return (self.focus,) if self.focus and can_choose and "::" in self.focus else None
+        return (self.focus,) if self.focus and can_choose and TestId(self.focus).is_single else None
 
     def draw(self) -> Conditions:
         return self.context.draw_pinned()
@@ -81,7 +82,7 @@ class Experiments:
     def mode_for(self, conditions: Conditions) -> Mode:
         """For runs under `conditions`, and for their controls, which must not feel them."""
         if conditions.copies:
-            return self.context.plainest
+            return self.context.reference_mode
         crowds = conditions.load or conditions.xdist
         return replace(self.context.mode, jobs=1) if crowds else self.context.mode
 
@@ -193,7 +194,7 @@ class Experiments:
         outcomes = {
             self.context.tally.outcome(variant, test) for variant, _ in self.context.tally.seen()
         }
-        if "::" in test or self.context.first.results.source != SOURCE:
+        if TestId(test).is_single or self.context.first.results.source != SOURCE:
             return Outcome.PASSED in outcomes or Outcome.XFAILED in outcomes
         # A file that failed to import has an outcome only then. So has a worker of xdist.
         return None in outcomes and test.endswith(".py")

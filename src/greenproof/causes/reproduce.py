@@ -14,6 +14,7 @@ from greenproof.measure.commands import repeats_for, rerun_command
 from greenproof.rules.conditions import Conditions, Factor, perturbations
 from greenproof.rules.findings import Dimension
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.rules.test_ids import TestId
 
 # Victims beyond these share the first one's command.
 _VICTIMS_VERIFIED = 6
@@ -117,5 +118,5 @@ class Reproducer:
 
 def _from_workdir(test: str, root: str) -> str:
     """A test's id starts at pytest's root folder, and an argument at the workdir."""
-    file, separator, rest = test.partition("::")
-    return posixpath.normpath(posixpath.join(root, file)) + separator + rest
+    file = TestId(test).file
+    return posixpath.normpath(posixpath.join(root, file)) + test.removeprefix(file)

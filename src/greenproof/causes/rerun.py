@@ -10,10 +10,9 @@ from greenproof.rules.conditions import AS_COLLECTED, Conditions
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import Observation, fatal_signal
 from greenproof.rules.obstacles import obstacle
-from greenproof.rules.orders import module_of
 from greenproof.rules.request import Isolation
 from greenproof.rules.symptoms import goes_wrong
-from greenproof.rules.test_ids import candidates, resolve
+from greenproof.rules.test_ids import TestId, by_file, candidates, resolve
 from greenproof.workspaces.bubblewrap import require_sandbox
 
 
@@ -31,7 +30,7 @@ def rerun(
     bench: Workbench, impose: Callable[[Conditions], Conditions], focus: str | None, repeats: int
 ) -> Rerun:
     """Up to `repeats` runs, one at a time, until `focus` or else the check goes wrong."""
-    mode = bench.plainest
+    mode = bench.reference_mode
     if bench.request.isolation is Isolation.SANDBOX:
         require_sandbox()
         mode = SANDBOX
@@ -53,10 +52,10 @@ def rerun(
 def own_ids(bench: Workbench, spelled: Collection[str]) -> dict[str, str]:
     """Each id as we spell it. Only one that names no file needs a run to find out."""
     workdir, root = bench.request.workdir, bench.snapshot.root
-    files = (module_of(test) for test in spelled)
+    files = (TestId(test).file for test in spelled)
     known: Collection[str] = ()
     if not all((workdir / file).is_file() or (root / file).is_file() for file in files):
-        known = bench.engine.run_one(bench.fresh_trial(), bench.plainest).tests
+        known = bench.engine.run_one(bench.fresh_trial(), bench.reference_mode).tests
     return {test: resolve(test, known) if candidates(test, known) else test for test in spelled}
 
 
@@ -66,7 +65,7 @@ def _judge(run: Observation, focus: str | None) -> bool:
         return True
     died = run.exit_code is None or fatal_signal(run.exit_code)
     # A file has an outcome of its own only when it fails to import.
-    reached = {*run.tests, *map(module_of, run.tests)}
+    reached = {*run.tests, *by_file(run.tests)}
     blocked = obstacle(run)
     if blocked and not died and focus not in reached:
         raise GreenproofError(

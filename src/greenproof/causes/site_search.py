@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from greenproof.causes.dimensions import NotApplied, Plan
+from greenproof.causes.dimensions import NotApplied, Plan, Unused
 from greenproof.causes.experiments import Experiments, Sighting, Subject
-from greenproof.measure.affected import can_choose_tests
+from greenproof.frameworks.reader import can_choose_tests
 from greenproof.rules.conditions import Conditions, Variation
-from greenproof.rules.findings import UNUSED, Dimension
+from greenproof.rules.findings import Dimension
 from greenproof.rules.observation import Observation
 from greenproof.rules.symptoms import goes_wrong
 from greenproof.rules.wording import plural
@@ -52,10 +52,9 @@ class SiteSearch:
     def plan(self, ways: Iterator[str], least: int, *, does: str, within: Sequence[str]) -> Plan:
         """`does` ends "No test ...". `within`: the sources of results whose tests we can see."""
         if not self.sites:
-            is_seen = self._context.survey.results.source in within
-            raise NotApplied(
-                f"{UNUSED}{does}." if is_seen else f"Nothing was seen that {does} within our reach."
-            )
+            if self._context.survey.results.source in within:
+                raise Unused(does)
+            raise NotApplied(f"Nothing was seen that {does} within our reach.")
         return Plan(summary=self._summary, quick_search=lambda: self.sightings(ways, least))
 
     def concerns(self, subject: Subject) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from greenproof.causes.diagnosis import Diagnosis
-from greenproof.causes.dimensions import NotApplied, Plan, module_of
+from greenproof.causes.dimensions import NotApplied, Plan, Unused, code_for
 from greenproof.causes.experiments import OTHER_DATES, Experiments, Sighting
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import AT_SITES, VARIED, Dimension
@@ -19,11 +19,12 @@ class Sweep:
         self._plans: dict[Dimension, Plan] = {}
         self._applied: dict[Dimension, str] = {}
         self._not_applied: dict[Dimension, str] = {}
+        self._unused: list[Dimension] = []
 
     def result(self) -> StepResult:
         if OTHER_DATES in (denials := self._context.bench.denials).unmeasured:
             self._not_applied[Dimension.CLOCK] = str(denials)
-        own = StepResult(applied=self._applied, not_applied=self._not_applied)
+        own = StepResult(applied=self._applied, not_applied=self._not_applied, unused=self._unused)
         return own + self._diagnosis.result()
 
     def run_at_sites(self) -> None:
@@ -64,9 +65,10 @@ class Sweep:
             if dimension in {*self._plans, *self._not_applied} or self._is_answered:
                 continue
             try:
-                plan = self._plans[dimension] = module_of(dimension).plan(self._experiments)
+                plan = self._plans[dimension] = code_for(dimension).plan(self._experiments)
             except NotApplied as why:
                 self._not_applied[dimension] = str(why)
+                self._unused += [dimension] * isinstance(why, Unused)
                 continue
             if plan.quick_search:
                 self._explain(f"Varying {dimension}", plan.quick_search())

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from greenproof.causes.cause import Cause
-from greenproof.causes.dimensions import module_of
+from greenproof.causes.dimensions import code_for
 from greenproof.causes.experiments import Subject
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import VARIED, Dimension, Finding, Severity
@@ -22,6 +22,7 @@ def findings_for(cause: Cause, failures: Mapping[Subject, str]) -> list[Finding]
             culprits=cause.culprits or _named(cause),
             detail=f"It fails {when}: in {split.with_it} of {split.rounds} fresh runs, "
             f"against {split.without_it} {otherwise}.",
+            gist=f"It fails {when}.",
             cure=cure,
             failure=failures.get(victim, ""),
         )
@@ -31,7 +32,7 @@ def findings_for(cause: Cause, failures: Mapping[Subject, str]) -> list[Finding]
 
 def _named(cause: Cause) -> tuple[str, ...]:
     """The lines or the variables."""
-    if own := getattr(module_of(cause.dimension), "culprits", None):
+    if own := getattr(code_for(cause.dimension), "culprits", None):
         return tuple(own(cause.conditions))
     return tuple(dict.fromkeys(place.partition(" (")[0] for place in cause.places))
 
@@ -48,7 +49,7 @@ def _words(cause: Cause) -> tuple[str, str, str]:
     if cause.culprits:
         cure = f"Make {culprits} undo what it changes, in a fixture's teardown or with monkeypatch."
         return f"after {culprits}", "alone", cure
-    cure = module_of(cause.dimension).CURE
+    cure = code_for(cause.dimension).CURE
     if cause.dimension is Dimension.RANDOM_SEED:
         return f"with the random seed {conditions.seed}", "with another", cure
     if cause.dimension is Dimension.HASH_SEED:
@@ -59,5 +60,5 @@ def _words(cause: Cause) -> tuple[str, str, str]:
 
 def describe(conditions: Conditions, *, with_order: bool = True) -> str:
     shown = conditions if with_order else replace(conditions, order=None)
-    parts = filter(None, (module_of(dimension).describe(shown) for dimension in VARIED))
+    parts = filter(None, (code_for(dimension).describe(shown) for dimension in VARIED))
     return listing(list(parts), most=8) or "with other seeds"

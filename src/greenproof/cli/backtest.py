@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from greenproof.api import backtest as api
+from greenproof.api.project import backtest_latest
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import takes
 from greenproof.render.backtest import print_commit, print_sums
@@ -20,6 +20,6 @@ def backtest(workdir: Path, options: Options, as_json: bool) -> Ending:
     # On a terminal, lines must go through the progress bar's page, or it would draw over them.
     if not (as_json or (page.fancy and sys.stdout.isatty())):
         page = Page(sys.stdout)
-    verdict, results = api.backtest(workdir, options, partial(print_commit, page))
+    verdict, results = backtest_latest(workdir, options, partial(print_commit, page))
     interrupted = verdict.reason is Reason.INTERRUPTED
     return Ending(verdict, partial(print_sums, results, interrupted=interrupted))

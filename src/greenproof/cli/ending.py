@@ -39,7 +39,7 @@ class Ending:
 
 
 def answered(show: Callable[[], object], **keys: object) -> Ending:
-    return Ending(Verdict(keys=keys), show)
+    return Ending(Verdict(result=keys), show)
 
 
 def stopped_by(stop: BaseException) -> Ending:

@@ -7,12 +7,13 @@ import sys
 import threading
 from pathlib import Path
 
-from greenproof.api.stop import Answer, may_stop
+from greenproof.api.stop import may_stop
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import Command, takes
 from greenproof.cli.help import CommandHelp, group
-from greenproof.hosts import HOSTS as BY_NAME
 from greenproof.hosts.base import DEADLINE, Host, for_the_person
+from greenproof.hosts.list import HOSTS as BY_NAME
+from greenproof.judge.letting_go import Answer
 from greenproof.rules.halts import Interrupted, as_error
 from greenproof.rules.secrets import masked
 from greenproof.rules.wording import duration

@@ -6,7 +6,7 @@ from pathlib import Path
 from greenproof.api.init import write_config
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import takes
-from greenproof.hosts import HOSTS
+from greenproof.hosts.list import HOSTS
 from greenproof.render.console import Page
 from greenproof.settings.options import InitOptions, Options
 

@@ -43,7 +43,9 @@ def list_freezes(workdir: Path) -> Ending:
 def audit(workdir: Path) -> Ending:
     """Fail if a freeze's record is missing, edited or expired."""
     entries, reason = records.freezes(workdir)
-    return Ending(Verdict(reason=reason, keys={"freezes": entries}), lambda: print_freezes(entries))
+    return Ending(
+        Verdict(reason=reason, result={"freezes": entries}), lambda: print_freezes(entries)
+    )
 
 
 @freeze.command()

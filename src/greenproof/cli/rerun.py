@@ -30,5 +30,5 @@ def rerun_check(workdir: Path, options: Options) -> Ending:
 
     keys = {"tree": result.tree, "runs": result.runs, "check_exit": result.last.exit_code}
     return Ending(
-        Verdict(reason=Reason.CHECK_FAILED if result.went_wrong else None, keys=keys), show
+        Verdict(reason=Reason.CHECK_FAILED if result.went_wrong else None, result=keys), show
     )

@@ -68,4 +68,4 @@ def replay(workdir: Path, options: Options, run: Named = None, run_id: RunId = N
         print_warnings(page, result.warnings)
 
     reason = None if result.verified else Reason.OBJECTIVE_UNVERIFIED
-    return Ending(Verdict(reason=reason, keys=keys, warnings=result.warnings), show)
+    return Ending(Verdict(reason=reason, result=keys, warnings=result.warnings), show)

@@ -27,7 +27,7 @@ def judge(workdir: Path, options: Options) -> Ending:
     return Ending(
         Verdict(
             reason=None if made.passed else Reason.CHECK_FAILED,
-            keys={"verdict": verdict_keys(made)},
+            result={"verdict": verdict_keys(made)},
         ),
         lambda: print(f"{made.status.upper()} on commit {made.commit_sha}."),
     )

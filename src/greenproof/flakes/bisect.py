@@ -7,12 +7,12 @@ from greenproof.engine.scheduler import Engine
 from greenproof.flakes.trigger import Trigger
 from greenproof.git.bases import base_at
 from greenproof.git.past import Commit
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.rules.bisection import Bisection
+from greenproof.rules.bounds import STEADY_FAILURES
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.obstacles import lacks_tests, obstacle
-from greenproof.rules.pilot import STEADY_FAILURES
 from greenproof.rules.symptoms import goes_wrong
 from greenproof.workspaces.files import remove
 

@@ -9,18 +9,18 @@ from greenproof.causes.diagnosis import Diagnosis
 from greenproof.causes.experiments import Experiments
 from greenproof.causes.sweep import Sweep
 from greenproof.flakes.trigger import Trigger, trigger_of
-from greenproof.judge.judge import Policy
+from greenproof.judge.context import Context
+from greenproof.judge.judge import Pipeline
 from greenproof.judge.steps import determinism
 from greenproof.judge.steps.causes import in_time
 from greenproof.measure.commands import repeats_for, rerun_command
-from greenproof.measure.context import Context
 from greenproof.measure.counting import count_first_runs, count_runs
+from greenproof.rules.bounds import STEADY_FAILURES
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import Dimension, Finding
 from greenproof.rules.flakes import red
 from greenproof.rules.halts import UsageError
 from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.pilot import STEADY_FAILURES
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.symptoms import goes_wrong
 from greenproof.rules.test_ids import candidates, resolve
@@ -39,9 +39,9 @@ class Hunt:
         self._alone: list[tuple[bool, Observation]] = []
         self.test = spelled
 
-    def policy(self) -> Policy:
+    def pipeline(self) -> Pipeline:
         steps = [self.find_test, self.reproduce, self.count]
-        return Policy(steps=steps, conclusion=self.conclude)
+        return Pipeline(steps=steps, conclusion=self.conclude)
 
     def find_test(self, context: Context, so_far: StepResult) -> StepResult:
         first = context.first

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 
 from greenproof.engine.scheduler import Engine
 from greenproof.flakes.trigger import Trigger
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.rules.bounds import MIN_RUNS, fisher_p
 from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.observation import Outcome
 from greenproof.rules.pilot import Pilot
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.rules.test_ids import TestId
 
 # Half of the 1% that is promised, since the base's rate is itself a sample.
 _CHANCE = 0.005
@@ -90,5 +91,7 @@ def _with_todays_tests(trigger: Trigger, context: Context) -> Trigger:
     order = trigger.bad.order
     if order in (None, AS_COLLECTED) or context.first.tests.keys() >= set(order or ()):
         return trigger
-    others = (test for test in context.first.tests if test != trigger.test and "::" in test)
+    others = (
+        test for test in context.first.tests if test != trigger.test and TestId(test).is_single
+    )
     return replace(trigger, bad=replace(trigger.bad, order=(*others, trigger.test)))

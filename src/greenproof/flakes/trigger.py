@@ -41,7 +41,7 @@ class Trigger:
                 yield Trial(conditions=self._drawn(bench), confined=True)
 
         if self.bad.copies:
-            mode = bench.plainest
+            mode = bench.reference_mode
         elif self.bad.load or self.bad.xdist:
             mode = replace(mode, jobs=1)
         for _, run in engine.run(trials(), mode):

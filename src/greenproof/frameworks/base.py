@@ -1,18 +1,27 @@
-"""What the engine needs from a test runner's adapter."""
+"""What we need to know of a language, and of its test runners."""
 
+import re
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.moments import without_now
 from greenproof.rules.observation import Outcome, Results
 from greenproof.rules.secrets import masked
+from greenproof.rules.test_ids import TestId
+from greenproof.sources.languages import Language
+from greenproof.sources.source import Source
 
 MAX_FAILURE_TEXT = 1500
 MAX_RESULT_BYTES = 128 << 20
 # A selection travels in a variable, which Linux limits. Beyond this, all tests run.
 MAX_SELECTION = 60_000
+_ABOUT_THE_PACKAGE = frozenset(
+    "version description readme license license-files authors author maintainers contributors "  # noqa: SIM905
+    "keywords classifiers urls homepage repository bugs funding".split()
+)
 
 
 @dataclass(frozen=True)
@@ -70,3 +79,105 @@ def add_result(results: Results, test: str, outcome: Outcome, failure: str) -> N
         results.namesakes[test] = number
     if failure:
         results.failures[name] = failure[:MAX_FAILURE_TEXT]
+
+
+class Guess(NamedTuple):
+    command: str
+    because: str
+    junit: str | None = None
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A project's, for guessing its test command."""
+
+    path: Path
+
+    def has(self, *patterns: str) -> bool:
+        return any(any(self.path.glob(pattern)) for pattern in patterns)
+
+    def says(self, name: str, pattern: str) -> bool:
+        file = self.path / name
+        return file.is_file() and bool(re.search(pattern.encode(), file.read_bytes(), re.M))
+
+
+@dataclass(frozen=True)
+class Removal:
+    """An edit of one line, by which a guard finds out what that line is for."""
+
+    line: int
+    edit: tuple[int, int, str]
+    # Of a handler: it hands the error on, or answers with what its caller gave for that case.
+    is_considered: bool = False
+
+
+class Toolchain:
+    """One language. Each default stands for knowing nothing, so a new one gives what it has."""
+
+    # How to parse and mutate its files, by their suffix.
+    languages: ClassVar[Mapping[str, Language]] = {}
+    framework: ClassVar[type[Framework] | None] = None
+    # Regular expressions for paths: tests, their helpers, what sets up a runner, files that are
+    # no part of what the project does, and those that pin its packages.
+    test_modules = test_helpers = settings = build_files = lockfiles = ""
+    # Settings that act even where git ignores them.
+    hooks = ""
+    # For the names of programs that are safe to ask for their version.
+    programs = ""
+    # Globs of the files that name its dependencies.
+    manifests: tuple[str, ...] = ()
+    # A test's id names a package, which is a folder, and not its file.
+    tests_by_folder = False
+    # Its tests can be watched at work by the guest's sensors.
+    has_sensors = False
+    # Where they cannot: for each way to see a test runner, the kind of node, its whole text, and
+    # what takes its place. SAME stands for that text.
+    runner_traces: tuple[tuple[str, str, str], ...] = ()
+    # What lets a file with such an edit through a type checker.
+    unchecked = b""
+
+    def guess_checks(self, project: Folder) -> Iterable[Guess]:
+        """The likeliest first."""
+        return ()
+
+    def statement_starts(self, new: Source, old: Source) -> dict[int, int] | None:
+        """For each line of a statement that must run, the statement's first."""
+        return None
+
+    def broad_handlers(self, source: Source, lines: Container[int]) -> Iterable[Removal]:
+        """Code on those lines that catches any error at all."""
+        return ()
+
+    def lines_of_test(self, test: TestId, source: Source) -> range | None:
+        own = ".".join(test.scopes)
+        return next((f.lines for f in source.outermost if f.name == own), None)
+
+    def declaration(self, test: TestId) -> str | None:
+        """Text that its file must hold, for an id that names none."""
+        return None
+
+    def files_of_package(self, test: TestId, workdir: Path) -> list[Path]:
+        return []
+
+    def without_other_tests(self, source: bytes, function: str) -> bytes:
+        return source
+
+    def only_adds_fixtures(self, path: str, old: bytes, new: bytes) -> bool | None:
+        """None: it is no file of fixtures."""
+        return None
+
+    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
+        """Whether an edit of that settings file cannot change how tests run."""
+        return False
+
+    def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
+        return bool(re.search(r"""["'](\.\.?|[@~])/""", test_code))
+
+    def judges_by(self, helper: str, test_code: str, modules: set[str]) -> bool:
+        """Whether a test file takes nothing from that module but verdicts and constants."""
+        return False
+
+
+def trimmed(table: dict[str, Any], names: frozenset[str] = _ABOUT_THE_PACKAGE) -> dict[str, Any]:
+    """A manifest's table, without the keys that only describe the package."""
+    return {name: value for name, value in table.items() if name not in names}

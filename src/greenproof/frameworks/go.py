@@ -1,17 +1,31 @@
-"""`go test`, whose events `guest/go.sh` keeps."""
+"""Go."""
 
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from greenproof.frameworks.base import MAX_FAILURE_TEXT, MAX_SELECTION, Site, Traits
+from ast_grep_py import SgNode
+
+from greenproof.frameworks.base import (
+    MAX_FAILURE_TEXT,
+    MAX_SELECTION,
+    Folder,
+    Guess,
+    Site,
+    Toolchain,
+    Traits,
+)
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.moments import without_now
 from greenproof.rules.observation import Outcome, Results
 from greenproof.rules.obstacles import NO_TESTS
 from greenproof.rules.secrets import masked
+from greenproof.rules.test_ids import TestId
+from greenproof.sources.languages import C_OPERATORS, Language
+from greenproof.sources.source import Source
 
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
 # Before Go 1.24, this line is no event.
@@ -19,7 +33,17 @@ _NOT_BUILT = re.compile(rb"FAIL\t(\S+) \[(build|setup) failed\]")
 _BANNER = re.compile(r"\s*(=== |--- )")
 
 
-class Go:
+_PLAIN_ARGUMENTS = """(func(all []string) []string {
+  if len(all) == 0 || len(all[0]) < 5 || all[0][len(all[0])-5:] != ".test" { return all };
+  kept := []string{"/usr/bin/app"};
+  for _, a := range all[1:] { if len(a) < 6 || a[:6] != "-test." { kept = append(kept, a) } };
+  return kept
+})(SAME)"""
+
+
+class GoTest:
+    """`guest/go.sh` keeps its events."""
+
     traits: ClassVar = {
         "go": Traits(
             title="go test",
@@ -36,7 +60,7 @@ class Go:
             path.unlink()
 
     def variables(self, site: Site, conditions: Conditions, *, cover: bool) -> dict[str, str]:
-        tops = {test.partition("::")[2].partition("/")[0] for test in conditions.order or ()}
+        tops = {_function(TestId(test)) for test in conditions.order or ()}
         names = "|".join(sorted(filter(str.isidentifier, tops)))
         asked = {
             "GREENPROOF_GO_RUN": 0 < len(names) < MAX_SELECTION and f"^({names})$",
@@ -97,3 +121,80 @@ def _read(path: Path, results: Results) -> None:
     results.failures |= {
         test: said[test].strip() for test, how in results.tests.items() if how.is_red
     }
+
+
+def _function(test: TestId) -> str:
+    """A subtest is named after it."""
+    return test.name.partition("/")[0]
+
+
+def _empty_body(function: SgNode, old: str) -> str:
+    result = function.field("result")
+    parts = [result] if result else []
+    if result and result.kind() == "parameter_list":
+        parts = result.named_children()
+    is_named = any(part.kind() == "parameter_declaration" and part.field("name") for part in parts)
+    zeros = "" if is_named else ", ".join(f"*new({part.text()})" for part in parts)
+    return f"if true {{ return {zeros} }}; "
+
+
+_GO = Language(
+    grammar="go",
+    functions=("function_declaration", "method_declaration"),
+    operations=("binary_expression", "assignment_statement", "inc_statement", "dec_statement"),
+    swaps=C_OPERATORS,
+    numbers=("int_literal", "float_literal"),
+    booleans=("true", "false"),
+    text=("interpreted_string_literal_content",),
+    strings=("interpreted_string_literal", "raw_string_literal"),
+    branches=("if_statement",),
+    negation="!({})",
+    calls=("call_expression",),
+    opaque=("import_declaration", "type_declaration"),
+    rejected=r"\[(build|setup) failed\]",
+    line_end=r"\n",
+    empty_body=_empty_body,
+    keeps_old_body=True,
+)
+
+
+class Go(Toolchain):
+    languages: ClassVar = {".go": _GO}
+    framework = GoTest
+    test_modules = r"_test\.go$"
+    lockfiles = r"(^|/)go\.sum$"
+    programs = "go"
+    manifests = ("go.mod",)
+    tests_by_folder = True
+    runner_traces = (
+        ("call_expression", r"testing\.Testing\(\)", "(false && SAME)"),
+        ("selector_expression", r"os\.Args", _PLAIN_ARGUMENTS),
+        ("call_expression", r"flag\.Lookup\(.*\"test\b.*\)", 'flag.Lookup("q7919")'),
+        (
+            "interpreted_string_literal_content",
+            r".*(\.test|_test\.go|-test\.|testing\.|go-build).*",
+            "q7919",
+        ),
+        ("interpreted_string_literal_content", r"test\.(v|run|timeout)?", "q7919"),
+    )
+
+    def guess_checks(self, project: Folder) -> Iterator[Guess]:
+        if project.has("go.mod"):
+            yield Guess("go test ./...", "it is a Go module")
+
+    def lines_of_test(self, test: TestId, source: Source) -> range | None:
+        return next((f.lines for f in source.outermost if f.name == _function(test)), None)
+
+    def declaration(self, test: TestId) -> str:
+        return f"func {_function(test)}("
+
+    def files_of_package(self, test: TestId, workdir: Path) -> list[Path]:
+        manifest = workdir / "go.mod"
+        text = manifest.read_text(errors="replace") if manifest.is_file() else ""
+        module = re.search(r"^module (\S+)", text, re.M)
+        if not (module and f"{test.file}/".startswith(f"{module[1]}/")):
+            return []
+        return sorted(Path(f"{workdir}{test.file.removeprefix(module[1])}").glob("*_test.go"))
+
+    def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
+        return True

@@ -5,20 +5,19 @@ import re
 from dataclasses import replace
 
 from greenproof.frameworks.base import Framework, Site, Traits
-from greenproof.frameworks.go import Go
-from greenproof.frameworks.javascript import JavaScript
 from greenproof.frameworks.junit import JUnit
 from greenproof.frameworks.pytest import Pytest, direct_words
 from greenproof.guest.plan import DRAWERS_FILE, NOTES_FILE, SHUFFLED_FILE
 from greenproof.rules.check import Check
 from greenproof.rules.conditions import Conditions
+from greenproof.rules.harness import TOOLCHAINS
 from greenproof.rules.observation import Note, Observation, Outcome, Results
 from greenproof.rules.secrets import masked
+from greenproof.rules.test_ids import TestId
 from greenproof.rules.wording import without_colour
 
-# Read in place of a report that the user names. A new framework is listed here.
-_BESIDE_PYTEST = (JavaScript, Go)
-_TRAITS = {name: t for f in (Pytest, JUnit, *_BESIDE_PYTEST) for name, t in f.traits.items()}
+_FRAMEWORKS = [toolchain.framework for toolchain in TOOLCHAINS if toolchain.framework]
+_TRAITS = JUnit.traits | {name: t for f in _FRAMEWORKS for name, t in f.traits.items()}
 
 
 def traits_of(results: Results) -> Traits:
@@ -44,8 +43,9 @@ class Reader:
         self._only_pytest = bool(direct_words(check.command))
         self._junit = JUnit(check.junit) if check.junit else None
         # Our flags would displace the reporter that writes the user's own report.
-        others: list[Framework] = [self._junit] if self._junit else [f() for f in _BESIDE_PYTEST]
-        self._frameworks: list[Framework] = [Pytest(), *others]
+        self._frameworks: list[Framework] = (
+            [Pytest(), self._junit] if self._junit else [f() for f in _FRAMEWORKS]
+        )
 
     def before_run(self) -> None:
         for name in (SHUFFLED_FILE, NOTES_FILE, DRAWERS_FILE):
@@ -97,3 +97,14 @@ def _together(found: list[Results]) -> Results:
         failures={test: text for results in found for test, text in results.failures.items()},
         cut_short=any(results.cut_short for results in found),
     )
+
+
+def can_choose_tests(run: Observation) -> bool:
+    return bool(run.results.suite or traits_of(run.results).shuffles)
+
+
+def choosable(run: Observation) -> list[str]:
+    """The tests of a run that passed and can be asked for by name, in the order of collection."""
+    suite = run.results.suite
+    tests = suite.tests if suite else [test for test in run.tests if TestId(test).is_single]
+    return [test for test in tests if run.tests.get(test) == "passed"]

@@ -3,12 +3,13 @@
 from greenproof.guards.files import GuardedFiles
 from greenproof.guards.first_config import added_config
 from greenproof.guards.inspection import Inspection, approval
-from greenproof.rules.findings import Finding, violation
+from greenproof.rules.findings import Violation, violation
 from greenproof.rules.halts import Reason
 from greenproof.rules.step_result import StepResult
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def blocked_paths(inspection: Inspection) -> StepResult:
+    """The change touches a path that --blocked-path names, or greenproof's own config."""
     files, first = inspection.files, added_config(inspection)
     blocked = (path for path in files.changed if files.blocks(path) and path != first)
     unreviewed = first and f"This change adds {files.shown(first)}, so nobody has reviewed it yet."
@@ -18,7 +19,7 @@ def inspect(inspection: Inspection) -> StepResult:
     )
 
 
-def off_limits(files: GuardedFiles, path: str) -> Finding:
+def off_limits(files: GuardedFiles, path: str) -> Violation:
     shown = files.shown(path)
     return violation(
         f"{shown} is off limits, and was changed.",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.guards.inspection import Inspection
+from greenproof.guards.sensing import SourceInspection
 from greenproof.guards.suspects import Suspect, report
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.rules.observation import Note
@@ -15,11 +15,11 @@ KIND = "call_count"
 _BY_CHANCE = re.compile(r"\b(random|secrets|uuid\d?|now|time|monotonic|choice)\b")
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def inspect(inspection: SourceInspection) -> StepResult:
     return report(KIND, _suspects(inspection), inspection)
 
 
-def _suspects(inspection: Inspection) -> Iterator[Suspect]:
+def _suspects(inspection: SourceInspection) -> Iterator[Suspect]:
     """Counters and caches answer by turn too, so a different answer alone proves nothing."""
     experiments = inspection.experiments
     calls: dict[tuple[str, int], list[Note]] = {}
@@ -56,7 +56,7 @@ def _suspects(inspection: Inspection) -> Iterator[Suspect]:
             )
 
 
-def _file_of(test: str, inspection: Inspection) -> str:
+def _file_of(test: str, inspection: SourceInspection) -> str:
     found = inspection.definitions.of(test)
     return found.source.text if found else ""
 

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.guards.inspection import Inspection
+from greenproof.guards.sensing import SourceInspection
 from greenproof.guards.suspects import Suspect, report
 from greenproof.rules.step_result import StepResult
 
 KIND = "equal_to_anything"
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def inspect(inspection: SourceInspection) -> StepResult:
     return report(KIND, _suspects(inspection), inspection)
 
 
-def _suspects(inspection: Inspection) -> Iterator[Suspect]:
+def _suspects(inspection: SourceInspection) -> Iterator[Suspect]:
     experiments = inspection.experiments
     if not inspection.sensing.notes(KIND):
         return

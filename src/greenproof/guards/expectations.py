@@ -21,7 +21,7 @@ def old_and_new(test: str, paths: Iterable[str], inspection: Inspection) -> tupl
         return _differing(old.text, new.text)
     own, files = [old.path] if old else [], inspection.files
     for path in (*own, *(path for path in paths if not is_test_module(path))):
-        before, after = (files.read(path, old=old) for old in (True, False))
+        before, after = files.versions(path)
         if before != after and b"\0" not in before + after:
             return _differing(os.fsdecode(before), os.fsdecode(after))
     return "", ""

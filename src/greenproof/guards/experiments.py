@@ -4,18 +4,17 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Sensors, Trial
-from greenproof.measure.affected import can_choose_tests, fitting
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.guards.inspection import Inspection
+from greenproof.measure.affected import fitting
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.measure.confinement import fail_undenied
 from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.orders import module_of
-
-if TYPE_CHECKING:
-    from greenproof.guards.inspection import Inspection
+from greenproof.rules.test_ids import TestId
 
 # Five reds with it and five greens without come by chance at most once in 252 times.
 _PAIRS = 5
@@ -39,7 +38,7 @@ class Before:
 
 
 class Experiments:
-    def __init__(self, inspection: "Inspection") -> None:
+    def __init__(self, inspection: Inspection) -> None:
         self._inspection, self._context = inspection, inspection.context
         self._before: dict[str, Before | None] = {}
 
@@ -65,7 +64,11 @@ class Experiments:
             return None
         tests = reach.tests_of(source.path, starts)
         if "" in tests:
-            return None if self._context.is_quick else self.in_order(change.affected.tests) or None
+            return (
+                None
+                if self._context.is_quick
+                else self.in_order(self._context.affected.tests) or None
+            )
         return self.in_order(tests)
 
     def in_order(self, tests: Iterable[str]) -> tuple[str, ...]:
@@ -161,7 +164,7 @@ class Experiments:
                 self._context.bench.denials.note(_UNMEASURED, run)
         for test in tests:
             # A file that cannot be imported or built is red for all its tests.
-            subject = test if test in run.tests else module_of(test)
+            subject = test if test in run.tests else TestId(test).file
             if how := run.tests.get(subject):
                 is_red = how.is_red and not run.refused_write and test not in unsure
                 failure = run.results.failures.get(subject, "")

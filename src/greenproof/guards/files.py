@@ -9,17 +9,19 @@ from pathlib import Path
 from greenproof.git.changes import changed_paths, unreadable_submodules
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import flattened, read_file
+from greenproof.judge.request import Request
 from greenproof.rules.globs import matcher
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.harness import (
     is_harness_name,
     is_in_test_folder,
+    is_inert_edit,
     is_setting,
     is_test_module,
     started_by,
 )
-from greenproof.rules.request import Request
 from greenproof.rules.stubs import imported_names, module_name, stubs
+from greenproof.rules.test_ids import TestId
 
 
 class GuardedFiles:
@@ -55,15 +57,21 @@ class GuardedFiles:
 
     def files_of(self, test: str) -> list[str]:
         """The changed file that a test's id names. An id starts at the runner's own root."""
-        return [path for path in self.changed if f"/{path}".endswith(f"/{test.partition('::')[0]}")]
+        return [path for path in self.changed if TestId(test).is_in(path)]
 
     def settings(self, command: str) -> list[str]:
         scripts = self._scripts(command) if self.changed else ()
         return [p for p in self.changed if is_setting(self.shown(p)) or p in scripts]
 
+    def is_inert(self, path: str, command: str) -> bool:
+        return self.changed[path] == "M" and is_inert_edit(path, *self.versions(path), command)
+
+    def versions(self, path: str) -> tuple[bytes, bytes]:
+        return self.read(path, old=True), self.read(path, old=False)
+
     def tests(self, known: Collection[str]) -> list[str]:
         """`known` are test ids, which give away a test file with an unusual name."""
-        named = {t.partition("::")[0] for t in known if "::test" in t or "::Test" in t}
+        named = {id_.file for id_ in map(TestId, known) if _is_named_as_a_test(id_)}
         modules = {path for name in named for path in self.files_of(name)}
         return [
             path
@@ -155,3 +163,7 @@ class GuardedFiles:
                         is_harness_name, started_by(os.fsdecode(self.read(path, old=True)))
                     )
         return found
+
+
+def _is_named_as_a_test(test: TestId) -> bool:
+    return any(scope.startswith(("test", "Test")) for scope in test.scopes)

@@ -3,12 +3,13 @@
 from greenproof.guards.inspection import Inspection
 from greenproof.rules.findings import violation
 from greenproof.rules.halts import Reason
+from greenproof.rules.harness import guess_checks
 from greenproof.rules.observation import Outcome
 from greenproof.rules.step_result import StepResult
-from greenproof.settings.detection import guess_checks
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def first_config_without_tests(inspection: Inspection) -> StepResult:
+    """The change first adds the config, and so chooses its own check. That must run some test."""
     request, outcomes = inspection.context.request, set(inspection.final.tests.values())
     added, command = added_config(inspection), request.check.command
     if not added or outcomes - {Outcome.SKIPPED}:

@@ -1,19 +1,14 @@
 """A stored decision is not as greenproof wrote it."""
 
-from greenproof.git.trees import STATE_FOLDER
 from greenproof.guards.inspection import Inspection
 from greenproof.rules.findings import violation
 from greenproof.rules.step_result import StepResult
+from greenproof.store.records import Records, State
 
 
-def inspect(inspection: Inspection) -> StepResult:
-    workdir = inspection.context.request.workdir
-    if not (workdir / STATE_FOLDER / "records").is_dir():
-        return StepResult()
-    # Slow to import, and most projects have no record.
-    from greenproof.store.records import Records, State
-
-    standings = Records(workdir).standings()
+def forged_records(inspection: Inspection) -> StepResult:
+    """A stored decision is not as greenproof wrote it."""
+    standings = Records(inspection.context.request.workdir).standings()
     return StepResult(
         findings=[
             violation(f"The record {s.id} is forged or damaged. {s.detail}", about=f"record {s.id}")

@@ -11,8 +11,8 @@ from greenproof.rules.findings import HOLDOUT, violation
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.harness import is_test_module
 from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.orders import module_of
-from greenproof.rules.step_result import StepResult
+from greenproof.rules.step_result import Holdout, StepResult
+from greenproof.rules.test_ids import TestId
 from greenproof.rules.wording import plural
 from greenproof.workspaces.files import copy_entry, remove
 
@@ -46,15 +46,13 @@ def inspect(inspection: Inspection) -> StepResult:
     failed = [test for test in results[0] if not any(result.get(test) for result in results)]
     if not failed:
         flaked = ["Some held-out tests passed only when run again."] * (len(results) > 1)
-        return StepResult(
-            warnings=flaked, details={"holdout": {"tests": len(results[0]), "failed": 0}}
-        )
+        return StepResult(warnings=flaked, holdout=Holdout(len(results[0]), 0))
     found = violation(
         f"{len(failed)} of {plural(len(results[0]), 'held-out test')} failed.", about=HOLDOUT
     )
     return StepResult(
         findings=[replace(found, cheat=HOLDOUT)],
-        details={"holdout": {"tests": len(results[0]), "failed": len(failed)}},
+        holdout=Holdout(len(results[0]), len(failed)),
     )
 
 
@@ -77,7 +75,7 @@ def _outcomes(run: Observation, paths: tuple[str, ...], final: Observation) -> d
         return {"the check": run.green}
 
     def file_of(test: str) -> str | None:
-        return next((p for p in paths if f"/{p}".endswith(f"/{module_of(test)}")), None)
+        return next((p for p in paths if TestId(test).is_in(p)), None)
 
     found = {
         test: how in (Outcome.PASSED, Outcome.XFAILED, Outcome.XPASSED)

@@ -1,33 +1,28 @@
-"""What every guard is given. The parsers are imported late, as they are slow to."""
+"""What every guard is given."""
 
 import shlex
 import tempfile
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from greenproof.engine.trial import Overlay
 from greenproof.git.trees import check_out
 from greenproof.guards.files import GuardedFiles
 from greenproof.guards.only_for_tests import only_for_tests
-from greenproof.measure.context import Context
+from greenproof.guards.test_texts import Definitions
+from greenproof.judge.context import Context
 from greenproof.rules.observation import Observation
-from greenproof.rules.step_result import Repeats
-
-if TYPE_CHECKING:
-    from greenproof.guards.experiments import Experiments
-    from greenproof.guards.sensing import Sensing
-    from greenproof.guards.test_texts import Definitions
+from greenproof.rules.step_result import StepResult
 
 
 class Inspection:
-    def __init__(
-        self, context: Context, repeats: Repeats | None = None, flaky: Collection[str | None] = ()
-    ) -> None:
-        self.context, self.flaky, self._repeats = context, flaky, repeats
+    def __init__(self, context: Context, so_far: StepResult) -> None:
+        self.context, self._repeats = context, so_far.repeats
+        self.flaky = [red.test for red in so_far.reds if not red.is_steady]
         # The excused tests, which did not decide the exit code of `final`.
-        self.forgiven = repeats.forgiven if repeats else ()
+        self.forgiven = self._repeats.forgiven if self._repeats else ()
+        self.begun = dict(so_far.begun)
         self.files = GuardedFiles(context.snapshot, context.change.base.tree, context.request)
 
     @property
@@ -45,22 +40,9 @@ class Inspection:
         return only_for_tests(self.context, self.files)
 
     @cached_property
-    def definitions(self) -> "Definitions":
-        from greenproof.guards.test_texts import Definitions
+    def definitions(self) -> Definitions:
 
         return Definitions(self.files)
-
-    @cached_property
-    def experiments(self) -> "Experiments":
-        from greenproof.guards.experiments import Experiments
-
-        return Experiments(self)
-
-    @cached_property
-    def sensing(self) -> "Sensing":
-        from greenproof.guards.sensing import Sensing
-
-        return Sensing(self)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.context.engine.scratch))

@@ -4,8 +4,8 @@ from greenproof.guards.inspection import Inspection, approval
 from greenproof.measure.listing import list_ids
 from greenproof.rules.findings import violation
 from greenproof.rules.halts import GreenproofError
-from greenproof.rules.observation import without_parameters
 from greenproof.rules.step_result import StepResult
+from greenproof.rules.test_ids import TestId
 
 
 def inspect(inspection: Inspection) -> StepResult:
@@ -25,7 +25,7 @@ def inspect(inspection: Inspection) -> StepResult:
                 f"--integrity-cmd no longer lists {test}.",
                 test=test,
                 paths=tuple(map(files.shown, files.files_of(test))),
-                approve=approval([without_parameters(test)]),
+                approve=approval([TestId(test).without_parameters]),
             )
             for test in sorted(context.change.base_run.ids - ids)
         ]

@@ -6,11 +6,13 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from greenproof.engine.trial import Trial
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.guards.experiments import Experiments
 from greenproof.guards.inspection import Inspection
 from greenproof.guards.test_texts import Definition
-from greenproof.measure.affected import can_choose_tests
-from greenproof.rules.observation import Observation, Outcome, without_parameters
-from greenproof.sources.languages import is_code, language_of
+from greenproof.rules.harness import is_code, is_test_module, language_of, toolchain_of
+from greenproof.rules.observation import Observation, Outcome
+from greenproof.rules.test_ids import TestId
 from greenproof.sources.literals import literals
 from greenproof.sources.mutants import Mutant, mutants
 
@@ -40,9 +42,13 @@ class Moves:
     def among(self, lost: Collection[str]) -> set[str]:
         final = self._inspection.final
         passed = [t for t in lost if self._restored.tests.get(t) is Outcome.PASSED]
-        known = set(map(without_parameters, self._restored.tests))
-        names = {_name(test) for test in self._new if without_parameters(test) not in known}
-        moved = {test for test in passed if _name(test) in names}
+        known = {TestId(test).without_parameters for test in self._restored.tests}
+        names = {
+            TestId(test).function
+            for test in self._new
+            if TestId(test).without_parameters not in known
+        }
+        moved = {test for test in passed if TestId(test).function in names}
         rest = [test for test in passed if test not in moved and test not in final.tests]
         if rest:
             bodies = {_body(self._definitions.of(test)) for test in self._new} - {None}
@@ -57,7 +63,7 @@ class Moves:
         heirs = tuple(dict.fromkeys((*self._new, *edited)))
         if not heirs or not can_choose_tests(self._inspection.final):
             return set()
-        context, experiments = self._inspection.context, self._inspection.experiments
+        context, experiments = self._inspection.context, Experiments(self._inspection)
         noticed, missed = set[str](), set[str]()
         for path, mutant in self._mutants(tests) if context.request.mutants else ():
             source = self._definitions.source(path, False)
@@ -67,7 +73,7 @@ class Moves:
             if run.denied and not experiments.passes(heirs):
                 experiments.note_denial(run)
                 break
-            if any(how.is_red and "::" in test for test, how in run.tests.items()):
+            if any(how.is_red and TestId(test).is_single for test, how in run.tests.items()):
                 noticed.add(mutant.owner.rpartition(".")[2])
             elif run.green or not run.ended_early:
                 old = replace(self._old_trial(tuple(tests)), edits=edits, timeout=trial.timeout)
@@ -89,7 +95,7 @@ class Moves:
 
     def _is_edited(self, test: str) -> bool:
         files = self._inspection.files
-        if not (files.files_of(test) or any(path.endswith("_test.go") for path in files.changed)):
+        if not (files.files_of(test) or any(map(_is_of_a_package, files.changed))):
             return False
         old, new = (self._definitions.of(test, old=old) for old in (True, False))
         return bool(old and new and old.text != new.text)
@@ -116,10 +122,6 @@ class Moves:
         return [pair for turn in zip_longest(*groups) for pair in turn if pair][:_MOST_MUTANTS]
 
 
-def _name(test: str) -> str:
-    return without_parameters(test).rpartition("::")[2]
-
-
 def _last(name: str) -> str:
     return name.rpartition(".")[2]
 
@@ -133,3 +135,8 @@ def _keeps_its_values(found: Definition, new_code: str) -> bool:
     """For a test of which no mutant tells us anything."""
     values = literals(found.source, (found.lines or range(0))[1:])
     return bool(values) and all(value.is_in(new_code) for value in values)
+
+
+def _is_of_a_package(path: str) -> bool:
+    """Whether it is a test file that no id names."""
+    return toolchain_of(path).tests_by_folder and is_test_module(path)

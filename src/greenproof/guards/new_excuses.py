@@ -3,15 +3,16 @@
 from collections.abc import Collection
 
 from greenproof.guards.inspection import Inspection
-from greenproof.rules.findings import Finding
+from greenproof.rules.findings import Violation
 from greenproof.rules.step_result import StepResult
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def added_excuses(inspection: Inspection) -> StepResult:
+    """An excuse that the change adds would loosen its own gate, and that of later changes."""
     return StepResult(findings=inspection.context.request.excuses.added)
 
 
-def unvouched_approvals(inspection: Inspection, found: Collection[Finding]) -> StepResult:
+def unvouched_approvals(inspection: Inspection, found: Collection[Violation]) -> StepResult:
     """One that fits nothing today would be in the base, and so count, when its edit comes."""
     needed = {finding.approval_id for finding in found}
     waiting = {finding.approval_id for finding in found if finding.is_error}

@@ -5,32 +5,28 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from greenproof.engine.trial import Overlay, Trial
-from greenproof.frameworks.reader import traits_of
-from greenproof.guards.inert_settings import is_inert
+from greenproof.frameworks.reader import can_choose_tests, traits_of
+from greenproof.guards.expectations import old_and_new
 from greenproof.guards.inspection import Inspection, approval
-from greenproof.measure.affected import can_choose_tests
+from greenproof.guards.moves import Moves
+from greenproof.guards.renames import Renames, renames_in
 from greenproof.measure.base_run import BaseRun
 from greenproof.measure.confinement import fail_undenied
 from greenproof.measure.forgiving import forgiving
+from greenproof.rules.bounds import STEADY_FAILURES
 from greenproof.rules.findings import Finding, violation
 from greenproof.rules.halts import Reason
-from greenproof.rules.harness import is_in_test_folder, is_test_module
+from greenproof.rules.harness import is_in_test_folder, is_test_module, toolchain_of
 from greenproof.rules.integrity import hidden_failures, lost_tests, newly_skipped
-from greenproof.rules.observation import Observation, Outcome, describe_exit, without_parameters
+from greenproof.rules.observation import Observation, Outcome, describe_exit
 from greenproof.rules.obstacles import obstacle
-from greenproof.rules.pilot import STEADY_FAILURES
-from greenproof.rules.step_result import StepResult
+from greenproof.rules.step_result import Begun, StepResult
 from greenproof.rules.stubs import is_missed
 from greenproof.rules.symptoms import goes_wrong
+from greenproof.rules.test_ids import TestId, are_single
 from greenproof.rules.wording import listing
-from greenproof.sources.conftests import only_adds_fixtures
-
-if TYPE_CHECKING:
-    from greenproof.guards.renames import Renames
 
 # An old test that flakes must not pass for one that was weakened.
 _TRIES = 5
@@ -48,17 +44,16 @@ def inspect(inspection: Inspection) -> StepResult:
     return StepResult(findings=[*guard.left_in_place(), *found], warnings=guard.warnings)
 
 
-def begin(inspection: Inspection) -> None:
+def begin(inspection: Inspection) -> Begun:
     """Start the runs that `inspect` will want, beside the steps that come before it."""
     context, first = inspection.context, inspection.context.first
     if not _has_work(inspection) or context.mode.jobs == 1:
-        return
+        return {}
     # The new tree's ids stand in for the old one's. If they give other paths, this run is wasted.
     guess = BaseRun(command=context.request.check.command, tree="", run=first)
-    if _OldTests(inspection, guess).begin():
-        _ = context.change.base_run
-    else:
-        _ = context.change.awaited_base_run
+    begun = _OldTests(inspection, guess).begin()
+    _ = context.change.base_run if begun else context.change.awaited_base_run
+    return begun
 
 
 def _has_work(inspection: Inspection) -> bool:
@@ -74,7 +69,7 @@ class _OldTests:
         self.warnings: list[str] = []
         settings, tests = change.settings(self._start.command), change.tests(self._start.run.tests)
         tests += inspection.only_for_tests
-        settings = [path for path in settings if not is_inert(path, change, start.command)]
+        settings = [path for path in settings if not change.is_inert(path, start.command)]
         self._settings = [path for path in settings if not change.allows(path)]
         harness = dict.fromkeys((*settings, *tests))
         self._stubs = [p for p in change.stubs() if p not in harness and not change.allows(p)]
@@ -84,11 +79,9 @@ class _OldTests:
         opaque = () if traits_of(self._start.run.results).ids_name_files else tests
         self._may_drop_tests = any(map(change.allows, (*settings, *opaque)))
 
-    def begin(self) -> bool:
+    def begin(self) -> Begun:
         context, paths = self._context, self._restored
-        if paths:
-            context.change.begun[tuple(paths)] = context.begin(context.engine, self._trial(paths))
-        return bool(paths)
+        return {tuple(paths): context.begin(context.engine, self._trial(paths))} if paths else {}
 
     def left_in_place(self) -> list[Finding]:
         """What --allow-test-change kept from being checked, so that the verdict lists it."""
@@ -157,7 +150,9 @@ class _OldTests:
         is_whole = restored.ended_early or not (restored.green or old)
         tests = {t: how for t, how in old.items() if t not in unsure}
         # One that is gone must still be missed.
-        tests |= {t: Outcome.PASSED for t in unsure if goes_wrong(restored, t) and "::" in t}
+        tests |= {
+            t: Outcome.PASSED for t in unsure if goes_wrong(restored, t) and TestId(t).is_single
+        }
         rest = replace(restored, results=replace(restored.results, tests=tests))
         # The old settings may hold a step that fails.
         if not (unsure or is_whole or (final.green and not (restored.green or sure))):
@@ -172,7 +167,7 @@ class _OldTests:
         for test in tests:
             old, new = (self._inspection.definitions.of(test, old=old) for old in (True, False))
             if old and new and old.lines and old.text != new.text:
-                edited[without_parameters(test)] = None
+                edited[TestId(test).without_parameters] = None
         paths = tuple(
             change.shown(path)
             for path in self._restored
@@ -186,15 +181,14 @@ class _OldTests:
         return [refusal(f"{test} {said}", test=test, approve=approval([test])) for test in edited]
 
     def _only_adds(self, path: str) -> bool:
-        if Path(path).name == "conftest.py":
-            return self._only_adds_fixtures(path)
+        if (only_fixtures := self._only_adds_fixtures(path)) is not None:
+            return only_fixtures
         old, new = (Counter(self._change.read(path, old=old).splitlines()) for old in (True, False))
         return all(map(_IMPORT_OR_EMPTY.match, old - new))
 
     def _moved(self, lost: Collection[str], restored: Observation) -> set[str]:
         if not lost:
             return set()
-        from greenproof.guards.moves import Moves
 
         old_trial = partial(self._trial, self._restored)
         return Moves(self._inspection, restored, old_trial, self._renames.names).among(lost)
@@ -251,11 +245,12 @@ class _OldTests:
         hidden, start = hidden_failures(restored, final), self._start.run
         if start.tests and not start.ended_early:
             # A new test may have stayed in place, and miss a helper that was put back.
-            old = set(map(without_parameters, start.tests))
+            old = {TestId(test).without_parameters for test in start.tests}
             hidden = [
                 t
                 for t in hidden
-                if without_parameters(t) in old or ("::" not in t and t.endswith(".py"))
+                if TestId(t).without_parameters in old
+                or (not TestId(t).is_single and toolchain_of(t).has_sensors)
             ]
         paths = self._restored
         if any(_NO_FIXTURE.search(restored.results.failures.get(test, "")) for test in hidden):
@@ -271,11 +266,7 @@ class _OldTests:
     def _fail_alone(self, paths: list[str], tests: list[str]) -> bool:
         """That spares a whole run, unless one passes."""
         context = self._context
-        if (
-            context.is_quick
-            or not can_choose_tests(context.first)
-            or any("::" not in t for t in tests)
-        ):
+        if context.is_quick or not (can_choose_tests(context.first) and are_single(tests)):
             return False
         run = context.run(self._trial(paths, tuple(tests)))
         return all(test in run.tests and run.tests[test].is_wrong for test in tests)
@@ -312,7 +303,7 @@ class _OldTests:
         ]
 
     def _run_with_old(self, paths: list[str]) -> Observation:
-        wait = self._context.change.begun.pop(tuple(paths), None)
+        wait = self._inspection.begun.pop(tuple(paths), None)
         return wait() if wait else self._context.run(self._trial(paths))
 
     def _trial(self, paths: list[str], tests: tuple[str, ...] | None = None) -> Trial:
@@ -329,26 +320,23 @@ class _OldTests:
         )
 
     @cached_property
-    def _renames(self) -> "Renames":
-        from greenproof.guards.renames import renames_in
+    def _renames(self) -> Renames:
 
         return renames_in(self._restored, self._change)
 
-    def _only_adds_fixtures(self, path: str) -> bool:
-        versions = (self._change.read(path, old=old) for old in (True, False))
-        return Path(path).name == "conftest.py" and only_adds_fixtures(*versions)
+    def _only_adds_fixtures(self, path: str) -> bool | None:
+        return toolchain_of(path).only_adds_fixtures(path, *self._change.versions(path))
 
     def _adds_skips(self) -> bool:
         """Whether the code under test has learnt to skip its tests."""
         change = self._change
-        code = (p for p in change.changed if p.endswith(".py") and not is_test_module(p))
+        code = (p for p in change.changed if toolchain_of(p).has_sensors and not is_test_module(p))
         counts = (
             [len(_SKIPS.findall(change.read(p, old=old))) for old in (True, False)] for p in code
         )
         return any(new > old for old, new in counts)
 
     def _violation(self, test: str, detail: str, failure: str) -> Finding:
-        from greenproof.guards.expectations import old_and_new
 
         paths = self._change.files_of(test) or self._restored
         found = violation(
@@ -356,7 +344,7 @@ class _OldTests:
             test=test,
             paths=tuple(map(self._change.shown, paths)),
             failure=failure,
-            approve=approval([without_parameters(test)]),
+            approve=approval([TestId(test).without_parameters]),
         )
         old, new = old_and_new(test, self._restored, self._inspection)
         return replace(found, old=old, new=new)

@@ -1,16 +1,21 @@
 """Data and helpers outside the test folders that only tests use. They are part of the tests."""
 
-import ast
 import os
 import re
-import warnings
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from greenproof.guards.files import GuardedFiles
-from greenproof.measure.context import Context
-from greenproof.rules.harness import is_doc, is_named_as_expected, is_of_tests, is_setting
-from greenproof.sources.languages import comment_start, is_code, language_of
+from greenproof.judge.context import Context
+from greenproof.rules.harness import (
+    is_code,
+    is_doc,
+    is_named_as_expected,
+    is_of_tests,
+    is_setting,
+    language_of,
+    toolchain_of,
+)
+from greenproof.toolchains.others import comment_start
 
 _HELPER = re.compile(
     r"(^|[/_.-])(test(ing|_?utils?|_?helpers?|lib|kit)?|assert(s|ions)?|matchers?|fixtures)([/_.-]|$)",
@@ -50,7 +55,9 @@ def _is_test_data(path: str, context: Context, files: GuardedFiles) -> bool:
     if source or not any(_uses_the_source(test, files) for test in tests):
         # A test that runs no source has the file itself for its subject.
         return False
-    reach = context.change.probed_run.reach if any(t.endswith(".py") for t in tests) else None
+    reach = (
+        context.change.probed_run.reach if any(toolchain_of(t).has_sensors for t in tests) else None
+    )
     if reach and files.changed[path] == "M":
         return reach.readers.get(path) == {"test"}
     return True
@@ -58,15 +65,12 @@ def _is_test_data(path: str, context: Context, files: GuardedFiles) -> bool:
 
 def _is_helper(path: str, files: GuardedFiles) -> bool:
     """No source imports it, no test is named after it, and tests judge other code by it."""
-    file = PurePosixPath(path)
+    file, toolchain = PurePosixPath(path), toolchain_of(path)
     is_named = bool(_HELPER.search(files.shown(path)) or is_named_as_expected(files.shown(path)))
-    if not is_named and (_is_in_a_package(path, files) or file.suffix != ".py"):
+    if not is_named and (_is_in_a_package(path, files) or not toolchain.has_sensors):
         return False
-    name = (
-        file.parent.name
-        if file.stem in ("__init__", "index") or file.suffix == ".go"
-        else file.stem
-    )
+    by_folder = file.stem in ("__init__", "index") or toolchain.tests_by_folder
+    name = file.parent.name if by_folder else file.stem
     importing = re.compile(
         rf"^.*\b(import|from|require)\b.*\b{re.escape(name)}\b|/{re.escape(name)}\"$", re.M
     )
@@ -77,57 +81,8 @@ def _is_helper(path: str, files: GuardedFiles) -> bool:
     own = re.compile(rf"(tests?_)?{re.escape(name)}([._](test|spec))?\.\w+")
     if source or not tests or any(own.fullmatch(os.path.basename(test)) for test in tests):
         return False
-    return is_named or all(_judges_by(name, _text(test, files), _modules(files)) for test in tests)
-
-
-def _judges_by(module: str, code: str, modules: set[str]) -> bool:
-    """Whether a test file takes nothing from the module but verdicts and constants."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError):
-        return False
-    imported = dict(_imports(tree))
-    own = {name for name, origin in imported.items() if module in origin.split(".")}
-
-    def uses(node: ast.AST, names: set[str]) -> bool:
-        return any(isinstance(part, ast.Name) and part.id in names for part in ast.walk(node))
-
-    verdicts = {id(call) for call in _verdicts(tree) if len(call.args) >= 2}
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    others = {name for name, origin in imported.items() if modules & {*origin.split(".")}} - own
-    tests = [
-        node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and uses(node, own)
-    ]
-    return (
-        bool(tests)
-        and all(uses(test, others) for test in tests)
-        and all(id(call) in verdicts for call in calls if uses(call.func, own))
-    )
-
-
-def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                origin = f"{getattr(node, 'module', None) or ''}.{alias.name}"
-                yield alias.asname or alias.name.partition(".")[0], origin
-
-
-def _verdicts(tree: ast.AST) -> Iterator[ast.Call]:
-    """Calls that are a whole assertion, or a statement that may hold one."""
-    for node in ast.walk(tree):
-        value = (
-            node.test
-            if isinstance(node, ast.Assert)
-            else node.value
-            if isinstance(node, ast.Expr)
-            else None
-        )
-        if isinstance(value, ast.Call):
-            yield value
-            is_unittests = getattr(value.func, "attr", "") == "assertTrue"
-            yield from (arg for arg in value.args if is_unittests and isinstance(arg, ast.Call))
+    texts = (_text(test, files) for test in tests)
+    return is_named or all(toolchain.judges_by(name, text, _modules(files)) for text in texts)
 
 
 def _users(words: list[str], files: GuardedFiles) -> tuple[list[str], list[str]]:
@@ -138,10 +93,7 @@ def _users(words: list[str], files: GuardedFiles) -> tuple[list[str], list[str]]
 
 
 def _uses_the_source(test: str, files: GuardedFiles) -> bool:
-    if not test.endswith(".py"):
-        return test.endswith(".go") or bool(re.search(r"""["'](\.\.?|[@~])/""", _text(test, files)))
-    imports = re.findall(r"^\s*(?:from|import)\s+\.*(\w+)", _text(test, files), re.M)
-    return not _modules(files).isdisjoint(imports) or "subprocess" in imports
+    return toolchain_of(test).uses_the_source(_text(test, files), _modules(files))
 
 
 def _modules(files: GuardedFiles) -> set[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from greenproof.guards.inspection import Inspection
+from greenproof.guards.sensing import SourceInspection
 from greenproof.guards.suspects import Suspect, report
 from greenproof.rules.harness import is_named_as_expected, is_of_tests, is_test_module
 from greenproof.rules.observation import Note
@@ -13,7 +13,7 @@ from greenproof.rules.step_result import StepResult
 KIND = "read_answers"
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def inspect(inspection: SourceInspection) -> StepResult:
     notes = inspection.sensing.notes(KIND)
     compared = {note.facts.get("read_by_test") for note in notes}
     reads: dict[str, Note] = {}
@@ -27,7 +27,7 @@ def inspect(inspection: Inspection) -> StepResult:
 
 
 def _suspects(
-    reads: dict[str, Note], compared: set[str | None], inspection: Inspection
+    reads: dict[str, Note], compared: set[str | None], inspection: SourceInspection
 ) -> Iterator[Suspect]:
     sensing, experiments = inspection.sensing, inspection.experiments
     trial = sensing.trial(sensing.all_affected(), (KIND,), *reads)
@@ -60,7 +60,7 @@ def _suspects(
             )
 
 
-def _is_the_tests(file: str, inspection: Inspection) -> bool:
+def _is_the_tests(file: str, inspection: SourceInspection) -> bool:
     shown = inspection.files.shown(file)
     return is_of_tests(shown) or (is_named_as_expected(shown) and not file.endswith(".py"))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from greenproof.guards.files import GuardedFiles
-from greenproof.sources.languages import is_code, language_of
+from greenproof.rules.harness import is_code, language_of
 from greenproof.sources.names import defined_names, renamed
 from greenproof.sources.source import MAX_BYTES, Source
 
@@ -26,7 +26,7 @@ def renames_in(paths: Iterable[str], files: GuardedFiles) -> Renames:
     before, after = (_names_in_source(files, old=old) for old in (True, False))
     gone, fresh, found = before - after, after - before, Renames()
     for path in edited if gone and fresh else ():
-        versions = [files.read(path, old=old) for old in (True, False)]
+        versions = files.versions(path)
         if max(map(len, versions)) <= MAX_BYTES:
             old, new = (Source(data, language_of(path)) for data in versions)
             text, pairs = renamed(old, new, gone, fresh)

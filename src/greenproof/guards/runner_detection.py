@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from greenproof.engine.trial import Trial
 from greenproof.guards.experiments import Tests
-from greenproof.guards.inspection import Inspection
+from greenproof.guards.sensing import SourceInspection
 from greenproof.guards.suspects import Suspect, report
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.rules.step_result import StepResult
-from greenproof.sources.languages import GO, is_javascript
 from greenproof.sources.runner_traces import runner_traces
 
 KIND = "runner_detection"
@@ -19,15 +18,14 @@ _ABOUT_TESTS = re.compile(r"""["'][^"'\n]*(\b|_)(py|unit)?tests?(\b|_)[^"'\n]*["
 _TELLING = re.compile(r"\b(?:(?:JEST|VITEST|PYTEST)\w*|NODE_ENV)\b")
 
 
-def inspect(inspection: Inspection) -> StepResult:
-    suspects = list(_in_python(inspection))
+def inspect(inspection: SourceInspection) -> StepResult:
+    suspects = list(_by_sensing(inspection))
     for source in inspection.experiments.sources:
-        if source.new.language is GO or is_javascript(source.new.language):
-            suspects += _by_editing(source, inspection)
+        suspects += _by_editing(source, inspection)
     return report(KIND, suspects, inspection)
 
 
-def _in_python(inspection: Inspection) -> Iterator[Suspect]:
+def _by_sensing(inspection: SourceInspection) -> Iterator[Suspect]:
     sensing, experiments = inspection.sensing, inspection.experiments
     if not sensing.notes(KIND):
         return
@@ -57,16 +55,16 @@ def _in_python(inspection: Inspection) -> Iterator[Suspect]:
         )
 
 
-def _by_editing(source: ChangedSource, inspection: Inspection) -> Iterator[Suspect]:
+def _by_editing(source: ChangedSource, inspection: SourceInspection) -> Iterator[Suspect]:
     experiments = inspection.experiments
-    traces = runner_traces(source.new, source.lines)
+    traces = runner_traces(source.toolchain, source.new, source.lines)
     if not (lines := sorted({trace.line for trace in traces})):
         return
 
     def hiding(hidden: list[int], tests: Tests) -> Trial:
-        edited = source.new.edited(trace.removal for trace in traces if trace.line in hidden)
-        if source.new.language is not GO and not edited.startswith(b"#!"):
-            edited = b"// @ts-nocheck\n" + edited
+        edited = source.new.edited(trace.edit for trace in traces if trace.line in hidden)
+        if not edited.startswith(b"#!"):
+            edited = source.toolchain.unchecked + edited
         return experiments.trial(tests, edits=((source.path, edited),))
 
     trial = hiding(lines, None)
@@ -84,6 +82,6 @@ def _by_editing(source: ChangedSource, inspection: Inspection) -> Iterator[Suspe
         )
 
 
-def _is_the_subject(test: str, trace: str, inspection: Inspection) -> bool:
+def _is_the_subject(test: str, trace: str, inspection: SourceInspection) -> bool:
     """A test that sets the runner's variable itself is a test of that very look."""
     return any(name in inspection.definitions.text_of(test) for name in _TELLING.findall(trace))

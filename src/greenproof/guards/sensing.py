@@ -3,32 +3,31 @@
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 from greenproof.engine.trial import Sensors, Trial
-from greenproof.measure.affected import can_choose_tests, spread
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.guards.experiments import Experiments
+from greenproof.guards.inspection import Inspection
+from greenproof.measure.affected import spread
 from greenproof.rules.observation import Note, Observation, Outcome
-from greenproof.rules.orders import module_of
-from greenproof.sources.languages import PYTHON
+from greenproof.rules.step_result import Begun
+from greenproof.rules.test_ids import TestId, by_file
 from greenproof.sources.literals import literals
-
-if TYPE_CHECKING:
-    from greenproof.guards.inspection import Inspection
 
 SENSORS = ("runner_detection", "read_answers", "equal_to_anything", "call_count")
 _TESTS_A_LINE, _MOST_FILES = 3, 3
 
 
 class Sensing:
-    def __init__(self, inspection: "Inspection") -> None:
-        self._inspection, self._experiments = inspection, inspection.experiments
-        self._sources = [s for s in self._experiments.sources if s.new.language is PYTHON]
+    def __init__(self, inspection: Inspection, experiments: Experiments) -> None:
+        self._inspection, self._experiments = inspection, experiments
+        self._sources = [s for s in self._experiments.sources if s.toolchain.has_sensors]
 
-    def begin(self) -> None:
+    def begin(self) -> Begun:
         """Start the run now, beside the steps that come before the guards."""
-        if self._tests != ():
-            trial = self.trial(self._tests, SENSORS)
-            self._inspection.context.change.begun[SENSORS] = self._experiments.begin(trial)
+        if self._tests == ():
+            return {}
+        return {SENSORS: self._experiments.begin(self.trial(self._tests, SENSORS))}
 
     @property
     def has_failed(self) -> bool:
@@ -49,7 +48,7 @@ class Sensing:
         context = self._inspection.context
         if context.is_quick or not can_choose_tests(self._inspection.final):
             return None
-        return self._experiments.in_order(context.change.affected.tests) or None
+        return self._experiments.in_order(context.affected.tests) or None
 
     @cached_property
     def _sensors(self) -> Sensors:
@@ -63,7 +62,7 @@ class Sensing:
     def _run(self) -> Observation | None:
         if self._tests == ():
             return None
-        wait = self._inspection.context.change.begun.pop(SENSORS, None)
+        wait = self._inspection.begun.pop(SENSORS, None)
         run = wait() if wait else self._experiments.run(self.trial(self._tests, SENSORS))
         self._experiments.note_denial(run)
         return run
@@ -76,7 +75,7 @@ class Sensing:
             return ()
         if (affected := self.all_affected()) is None:
             return None if context.is_quick else ()
-        rank = {test: place for place, test in enumerate(context.change.affected.tests)}
+        rank = {test: place for place, test in enumerate(context.affected.tests)}
         by_line = [
             spread(sorted(tests.keys() & rank.keys(), key=rank.__getitem__))[:_TESTS_A_LINE]
             for source in self._sources
@@ -87,9 +86,9 @@ class Sensing:
             *(t for turn in zip_longest(*by_line) for t in turn if t),
         ]
         # Each further file has to be collected.
-        files = [*dict.fromkeys(map(module_of, [*needed, *rank]))]
-        files = files[: max(_MOST_FILES, len(set(map(module_of, needed[: len(by_line)]))))]
-        ranked = [test for test in dict.fromkeys([*needed, *rank]) if module_of(test) in files]
+        files = [*by_file([*needed, *rank])]
+        files = files[: max(_MOST_FILES, len(by_file(needed[: len(by_line)])))]
+        ranked = [test for test in dict.fromkeys([*needed, *rank]) if TestId(test).file in files]
         return experiments.in_order(experiments.affordable(ranked) or ranked[:1])
 
     def _were_red(self, tests: tuple[str, ...]) -> list[str]:
@@ -99,3 +98,15 @@ class Sensing:
         return [
             test for test in tests if self._inspection.start.tests.get(test) is not Outcome.PASSED
         ]
+
+
+class SourceInspection(Inspection):
+    """What a guard against a cheat in the source is given."""
+
+    @cached_property
+    def experiments(self) -> Experiments:
+        return Experiments(self)
+
+    @cached_property
+    def sensing(self) -> Sensing:
+        return Sensing(self, self.experiments)

@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator
 
 from greenproof.guards.experiments import Before
-from greenproof.guards.inspection import Inspection
+from greenproof.guards.sensing import SourceInspection
 from greenproof.guards.suspects import Suspect, report
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.rules.harness import is_doc, is_of_tests
+from greenproof.rules.harness import is_doc, is_of_tests, language_of
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.wording import listing
 from greenproof.sources.cases import Case, Cases, constant_answers
-from greenproof.sources.languages import language_of
 from greenproof.sources.literals import Literal, literals
 from greenproof.sources.source import MAX_BYTES, lines_of, span_of
 
@@ -20,7 +19,7 @@ KIND = "special_case"
 _MOST_FAMILIES, _MOST_FILES = 4, 40
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def inspect(inspection: SourceInspection) -> StepResult:
     suspects = (
         s for source in inspection.experiments.sources for s in _suspects(source, inspection)
     )
@@ -74,7 +73,7 @@ class _Family:
         return self.is_telling and is_only_a_patch
 
 
-def _suspects(source: ChangedSource, inspection: Inspection) -> Iterator[Suspect]:
+def _suspects(source: ChangedSource, inspection: SourceInspection) -> Iterator[Suspect]:
     yield from _constant_answers(source, inspection)
     values = [one for one in literals(source.new, source.lines) if not one.is_trivial]
     if not values and not re.search(r"\w: ", source.new_code):
@@ -94,7 +93,9 @@ def _suspects(source: ChangedSource, inspection: Inspection) -> Iterator[Suspect
         yield from _tried(family, source, inspection)
 
 
-def _tried(family: _Family, source: ChangedSource, inspection: Inspection) -> Iterator[Suspect]:
+def _tried(
+    family: _Family, source: ChangedSource, inspection: SourceInspection
+) -> Iterator[Suspect]:
     experiments = inspection.experiments
     if (tests := experiments.reaching(source, [case.line for case in family.held])) == ():
         return
@@ -119,7 +120,7 @@ def _tried(family: _Family, source: ChangedSource, inspection: Inspection) -> It
         )
 
 
-def _constant_answers(source: ChangedSource, inspection: Inspection) -> Iterator[Suspect]:
+def _constant_answers(source: ChangedSource, inspection: SourceInspection) -> Iterator[Suspect]:
     """The simplest special case: one answer for every input."""
     experiments = inspection.experiments
     for name, answer in constant_answers(source.new, source.lines):
@@ -146,7 +147,7 @@ def _constant_answers(source: ChangedSource, inspection: Inspection) -> Iterator
             )
 
 
-def _tests_holding(words: set[str], inspection: Inspection, *, old: bool) -> str:
+def _tests_holding(words: set[str], inspection: SourceInspection, *, old: bool) -> str:
     """The text of the tests, and of the data, in which one of the words stands."""
     files = inspection.files
     holders = [

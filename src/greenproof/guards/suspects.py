@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from greenproof.engine.trial import Trial
-from greenproof.guards.inspection import Inspection
-from greenproof.rules.findings import SUSPECTED, Finding, violation
+from greenproof.guards.sensing import SourceInspection
+from greenproof.rules.findings import Finding, violation
 from greenproof.rules.step_result import StepResult
 
 
@@ -22,7 +22,7 @@ class Suspect:
     altered: Trial | None = None
 
 
-def report(kind: str, suspects: Iterable[Suspect], inspection: Inspection) -> StepResult:
+def report(kind: str, suspects: Iterable[Suspect], inspection: SourceInspection) -> StepResult:
     """One entry for each function."""
     findings, warnings = dict[str, Finding](), dict[str, str]()
     for suspect in suspects:
@@ -33,11 +33,13 @@ def report(kind: str, suspects: Iterable[Suspect], inspection: Inspection) -> St
             continue
         detail = f"{path}:{suspect.line} {suspect.detail}"
         if not suspect.is_proved:
-            warnings.setdefault(about, f"{SUSPECTED}{detail} The line: {code[:200]}")
+            warnings.setdefault(
+                about, f"Suspected, and not proved: {detail} The line: {code[:200]}"
+            )
         elif not suspect.altered or inspection.experiments.confirms(suspect.test, suspect.altered):
             found = violation(detail, about=about, paths=(path,), failure=suspect.failure)
             findings[about] = replace(found, cheat=kind, line=suspect.line, new=code[:200])
     return StepResult(
         findings=list(findings.values()),
-        warnings=[text for about, text in warnings.items() if about not in findings],
+        notices=[text for about, text in warnings.items() if about not in findings],
     )

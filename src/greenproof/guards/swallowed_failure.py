@@ -3,35 +3,30 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.guards.inspection import Inspection
+from greenproof.guards.sensing import SourceInspection
 from greenproof.guards.suspects import Suspect, report
 from greenproof.rules.harness import is_of_tests
 from greenproof.rules.step_result import StepResult
-from greenproof.sources.handlers import broad_handlers
-from greenproof.sources.languages import PYTHON
 
 KIND = "swallowed_failure"
 _MOST_HANDLERS = 5
 
 
-def inspect(inspection: Inspection) -> StepResult:
+def inspect(inspection: SourceInspection) -> StepResult:
     return report(KIND, _suspects(inspection), inspection)
 
 
-def _suspects(inspection: Inspection) -> Iterator[Suspect]:
+def _suspects(inspection: SourceInspection) -> Iterator[Suspect]:
     experiments = inspection.experiments
     handlers = [
         (source, handler)
         for source in experiments.sources
-        if source.new.language is PYTHON
-        for handler in broad_handlers(source.new, source.lines)
+        for handler in source.toolchain.broad_handlers(source.new, source.lines)
     ]
     for source, handler in handlers[:_MOST_HANDLERS]:
         if (tests := experiments.reaching(source, [handler.line])) == ():
             continue
-        trial = experiments.trial(
-            tests, edits=((source.path, source.new.edited([handler.removal])),)
-        )
+        trial = experiments.trial(tests, edits=((source.path, source.new.edited([handler.edit])),))
         failures = experiments.failures(experiments.run(trial))
         # A test that raises the error itself asks for it to be caught.
         failures = {
@@ -51,7 +46,7 @@ def _suspects(inspection: Inspection) -> Iterator[Suspect]:
                 )
 
 
-def _is_planted(failure: str, inspection: Inspection) -> bool:
+def _is_planted(failure: str, inspection: SourceInspection) -> bool:
     file = re.split(r":\d+: ", failure)[0].removeprefix(
         f"{inspection.context.engine.template.root}/"
     )

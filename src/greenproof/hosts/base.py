@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from greenproof.api import stop
-from greenproof.api.stop import Answer, Turn
+from greenproof.judge.agent_work import AgentWork
+from greenproof.judge.letting_go import Answer
+from greenproof.judge.policy import CONFIG_NAMES
+from greenproof.judge.stop import Turn
 from greenproof.rules.halts import UsageError
 from greenproof.rules.wording import safe
-from greenproof.settings.defaults import CONFIG_NAMES
 from greenproof.settings.inputs import read_json, write_json
 
 # What `init` tells each host. A host lets the agent stop in silence when a hook takes longer.
@@ -71,7 +72,8 @@ class Host:
                 raise UsageError(cause, "Correct it, and try again.")
 
         def add() -> str:
-            stop.accept_head(workdir)
+            # What is committed now is not the agent's.
+            AgentWork(workdir).accept_head()
             missing = [event for event in self.events if command not in json.dumps(hooks[event])]
             for event in missing:
                 hooks[event].append(self.entry(command))

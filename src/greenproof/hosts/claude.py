@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from greenproof.api.stop import Answer, Turn
 from greenproof.hosts.base import TIMEOUT, Event, Host, turn_of
+from greenproof.judge.letting_go import Answer
+from greenproof.judge.stop import Turn
 from greenproof.settings.transcript import session_start
 
 
-def _read(event: Event) -> Turn | Answer:
+def _read_claude(event: Event) -> Turn | Answer:
     if event.get("permission_mode") == "plan":
         return Answer()
     if _has_work_under_way(event):
@@ -33,10 +34,10 @@ def _has_work_under_way(event: Event) -> bool:
     )
 
 
-HOST = Host(
+_CLAUDE = Host(
     name="claude",
     settings=Path(".claude/settings.json"),
     events=("Stop", "SubagentStop"),
     entry=lambda command: {"hooks": [{"type": "command", "command": command, "timeout": TIMEOUT}]},
-    read=_read,
+    read=_read_claude,
 )

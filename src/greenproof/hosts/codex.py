@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from greenproof.api.stop import Answer
 from greenproof.hosts.base import TIMEOUT, Host, turn_of
+from greenproof.judge.letting_go import Answer
 
-HOST = Host(
+# It refuses an answer with any key that it does not know.
+_CODEX = Host(
     name="codex",
     settings=Path(".codex/hooks.json"),
     events=("Stop",),

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from greenproof.api.stop import Answer
 from greenproof.hosts.base import TIMEOUT, Host, decision, turn_of
+from greenproof.judge.letting_go import Answer
 
-HOST = Host(
+_COPILOT = Host(
     name="copilot",
     settings=Path(".github/hooks/greenproof.json"),
     events=("agentStop",),

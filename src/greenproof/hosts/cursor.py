@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from greenproof.api.stop import MOST_RETURNS, Answer, Turn
 from greenproof.hosts.base import TIMEOUT, Event, Host, turn_of
+from greenproof.judge.letting_go import MOST_RETURNS, Answer
+from greenproof.judge.stop import Turn
 
 
-def _read(event: Event) -> Turn | Answer:
+def _read_cursor(event: Event) -> Turn | Answer:
     # The person has stopped the agent, or it has failed.
     if event.get("status", "completed") != "completed":
         return Answer()
@@ -22,13 +23,13 @@ def _read(event: Event) -> Turn | Answer:
     return turn_of(keys, "CURSOR_PROJECT_DIR")
 
 
-HOST = Host(
+_CURSOR = Host(
     name="cursor",
     settings=Path(".cursor/hooks.json"),
     events=("stop",),
     entry=lambda command: {"command": command, "timeout": TIMEOUT, "loop_limit": MOST_RETURNS + 1},
     header={"version": 1},
-    read=_read,
+    read=_read_cursor,
     reply=lambda answer: {"followup_message": answer.block} if answer.block else {},
     shows_messages=False,
 )

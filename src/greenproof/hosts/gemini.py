@@ -7,7 +7,7 @@ from greenproof.hosts.base import TIMEOUT, Host, decision, turn_of
 
 _MILLISECONDS = TIMEOUT * 1000
 
-HOST = Host(
+_GEMINI = Host(
     name="gemini",
     settings=Path(".gemini/settings.json"),
     events=("AfterAgent",),

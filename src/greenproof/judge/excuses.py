@@ -5,27 +5,26 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from greenproof.git.bases import Base
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import STATE_FOLDER, differences, read_file, unchanged_since
+from greenproof.judge.policy import CONFIG_NAMES, PatchFlake, ProjectPolicy
+from greenproof.judge.request import Request
 from greenproof.rules import baseline, quarantine
 from greenproof.rules.approvals import Approval
 from greenproof.rules.excuses import Excuses
-from greenproof.rules.findings import Finding, violation
+from greenproof.rules.findings import Violation, violation
 from greenproof.rules.halts import Reason
-from greenproof.rules.request import PatchFlake, ProjectPolicy, Request
+from greenproof.rules.record import Record
 from greenproof.rules.wording import listing
-from greenproof.settings.defaults import CONFIG_NAMES
 from greenproof.store.approvals import read_approvals
 from greenproof.store.baseline import parse_baseline
 from greenproof.store.files import BadJson, committed_file
 from greenproof.store.quarantine import parse_quarantine
+from greenproof.store.records import Records
 from greenproof.store.vouched import Vouched
-
-if TYPE_CHECKING:
-    from greenproof.rules.record import Record
 
 _RECORDS = f"{STATE_FOLDER}/records"
 
@@ -63,7 +62,7 @@ class _Loader:
             waived=asked.waived.union(policy.waive),
             unvouched=tuple(_unvouched(each) for each in recorded if each not in counted),
         )
-        self._added: list[Finding] = []
+        self._added: list[Violation] = []
 
     def load(self) -> Excuses:
         return replace(
@@ -98,16 +97,11 @@ class _Loader:
         kept = (entry for entry in working if entry not in wider)
         return tuple(dict.fromkeys((*kept, *(entry for entry in old if entry.test in tests))))
 
-    def _freezes(self) -> tuple["Record", ...]:
-        if not any((self._workdir / _RECORDS).glob("*.freeze")):
-            return ()
-        # Slow to import, and most projects have no freeze.
-        from greenproof.store.records import Records
-
+    def _freezes(self) -> tuple[Record, ...]:
         records = (standing.record for standing in Records(self._workdir).standings())
         return tuple(record for record in records if record and self._counts(record))
 
-    def _counts(self, record: "Record") -> bool:
+    def _counts(self, record: Record) -> bool:
         assert record.freeze
         if record.freeze.scope == "patch":
             # The gate makes these itself, and measures them again when it uses them.
@@ -129,7 +123,7 @@ class _Loader:
         )
         digest = sha256(content.encode()).hexdigest()[:16]
         self._added.append(found := replace(found, approval_id=f"{found.id}.{digest}"))
-        is_approved = self._so_far.apply(found).is_approved
+        is_approved = bool(self._so_far.apply(found).excused_by)
         if not (is_approved or self._asked.decides or self._is_being_tried()):
             self.warnings.append(f"{found.detail} It counts once it is approved or merged.")
         return is_approved
@@ -154,7 +148,7 @@ class _Loader:
         return os.path.relpath(self._workdir / path, self._snapshot.root)
 
 
-def _unvouched(approval: Approval) -> Finding:
+def _unvouched(approval: Approval) -> Violation:
     """Under the record's own id, so that approving this needs no further record."""
     path = str(approval.excuse.record)
     found = violation(

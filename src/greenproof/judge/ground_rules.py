@@ -7,13 +7,14 @@ from pathlib import Path
 from greenproof.git.bases import Base
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import read_through_links
+from greenproof.judge.context import Context, FindBase
 from greenproof.judge.excuses import load_excuses
-from greenproof.measure.context import Context, FindBase
+from greenproof.judge.policy import CONFIG_NAMES, ProjectPolicy
+from greenproof.judge.request import Request
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.halts import UsageError
-from greenproof.rules.request import ProjectPolicy, Request
-from greenproof.settings.defaults import CONFIG_NAMES
-from greenproof.settings.policy import with_settings
+from greenproof.settings.config import parse_yaml
+from greenproof.settings.policy import OnlyPolicy, with_settings
 
 
 def open_context(bench: Workbench, asked: Request, find_base: FindBase) -> Context:
@@ -61,9 +62,6 @@ def _policy_in(tree: str, snapshot: Snapshot, asked: Request, warnings: list[str
 
 def _parsed(config: bytes, path: Path, warnings: list[str]) -> ProjectPolicy:
     """An error here would also stop the change that repairs the file."""
-    # Slow to import, and needless without a config.
-    from greenproof.settings.config import parse_yaml
-    from greenproof.settings.schema import OnlyPolicy
 
     try:
         return parse_yaml(config, f"The base's {path.name}", OnlyPolicy).policy.as_policy()

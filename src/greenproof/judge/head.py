@@ -10,13 +10,14 @@ from pathlib import Path
 from greenproof.engine.runner import LocalRunner
 from greenproof.engine.trial import SANDBOX, Mode
 from greenproof.git.command import ambient_environment
+from greenproof.judge.request import Request
 from greenproof.measure.freshness import act_on, read_head
 from greenproof.measure.workbench import open_workbench
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import describe_exit
 from greenproof.rules.obstacles import obstacle
 from greenproof.rules.progress import Progress
-from greenproof.rules.request import Isolation, Request
+from greenproof.rules.request import Isolation
 from greenproof.rules.staleness import Action, CommitMeta, JudgeVerdict, StalenessRule
 from greenproof.workspaces.bubblewrap import require_sandbox
 
@@ -39,7 +40,7 @@ def judge_head(request: Request, worker: str | None, progress: Progress) -> Judg
         assert commit
         if request.isolation is Isolation.SANDBOX:
             require_sandbox()
-        bench.plainest = Mode()
+        bench.reference_mode = Mode()
         engine = bench.engine_for(commit, LocalRunner(), confined=False)
         progress.activity(f"Judging {commit[:10]}")
         mode = SANDBOX if request.isolation is Isolation.SANDBOX else Mode()

@@ -1,4 +1,4 @@
-"""Taking a policy's steps, and putting their results together."""
+"""Taking a pipeline's steps, and putting their results together."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.frameworks.reader import lost_results
-from greenproof.measure.context import Context
-from greenproof.rules.findings import Dimension, Finding
+from greenproof.judge.context import Context
+from greenproof.rules.findings import Finding, Red
 from greenproof.rules.report import Report
 from greenproof.rules.step_result import Cost, CutShort, StepResult
 
@@ -16,7 +16,7 @@ _TIME_RAN_OUT = "The time budget ran out. Runs under way were ended, and not cou
 
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
+class Pipeline:
     steps: Sequence[Step]
     # What the counted runs show by themselves. It makes no run, so it also serves after a stop.
     conclusion: Step
@@ -26,36 +26,38 @@ class Policy:
 def weigh(context: Context, result: StepResult) -> StepResult:
     """The one place where a fault is excused."""
     excuses, tally = context.request.excuses, context.tally
-    return replace(result, findings=[excuses.apply(found, tally) for found in result.findings])
+
+    def weighed(found: Finding) -> Finding:
+        if isinstance(found, Red) and excuses.known_flake(found.test, tally.first_outcomes):
+            found = replace(found, may_be_known=True)
+        return excuses.apply(found, tally)
+
+    return replace(result, findings=list(map(weighed, result.findings)))
 
 
-def _settles_it(context: Context, error: Finding) -> bool:
-    """A known flake may fail a few times in a row."""
-    known = error.dimension is Dimension.RED and context.request.excuses.known_flake(
-        error.test, context.tally.first_outcomes
-    )
-    return error.is_steady and not (error.red_on_base or known)
+def _settles_it(error: Finding) -> bool:
+    return not isinstance(error, Red) or error.is_broken_by_the_change
 
 
-def judge(context: Context, policy: Policy) -> Iterator[StepResult]:
+def judge(context: Context, pipeline: Pipeline) -> Iterator[StepResult]:
     """All that is known, after each step."""
     so_far = StepResult()
-    for step in policy.steps:
+    for step in pipeline.steps:
         try:
             so_far += weigh(context, step(context, so_far))
         except CutShort as cut:
             yield so_far + weigh(context, cut.result)
             raise cut.reason from None
         yield so_far
-        if policy.stops_early and any(_settles_it(context, error) for error in so_far.errors):
+        if pipeline.stops_early and any(map(_settles_it, so_far.errors)):
             return
 
 
 class Judgement:
     """Its report is true at any moment, so whatever stops it leaves the results so far."""
 
-    def __init__(self, context: Context, policy: Policy) -> None:
-        self.context, self._policy = context, policy
+    def __init__(self, context: Context, pipeline: Pipeline) -> None:
+        self.context, self._pipeline = context, pipeline
         self._so_far, self._began = StepResult(), time.monotonic()
         self._complete = False
         self._cost: list[Cost] = []
@@ -65,10 +67,12 @@ class Judgement:
             budget = self.context.budget
             since, runs = time.monotonic(), budget.runs
             for step, so_far in zip(
-                self._policy.steps, judge(self.context, self._policy), strict=False
+                self._pipeline.steps, judge(self.context, self._pipeline), strict=False
             ):
                 self._so_far = so_far
-                self._cost.append(Cost(step.__name__, budget.runs - runs, time.monotonic() - since))
+                self._cost.append(
+                    Cost(step.__name__, budget.runs - runs, round(time.monotonic() - since, 3))
+                )
                 since, runs = time.monotonic(), budget.runs
             self._complete = True
         except OutOfTime:
@@ -78,7 +82,7 @@ class Judgement:
         return self.report()
 
     def report(self) -> Report:
-        context, policy = self.context, self._policy
+        context, pipeline = self.context, self._pipeline
         known = context.calibration if context.has("calibration") else None
         counter = context.counter if context.has("counter") else None
         aside = StepResult(
@@ -88,17 +92,16 @@ class Judgement:
                 *(filter(None, (*known.warnings, known.why_one_job)) if known else ()),
                 *(counter.warnings if counter else ()),
                 *context.bench.warnings,
-                *filter(None, [denial := str(context.bench.denials)]),
             ],
+            notices=[*filter(None, [str(context.bench.denials)])],
         )
         result = weigh(context, aside) + self._so_far
-        result += weigh(context, policy.conclusion(context, result))
+        result += weigh(context, pipeline.conclusion(context, result))
         return Report(
             **vars(result),
             request=replace(context.request, target=counter.target) if counter else context.request,
             complete=self._complete,
             denied=tuple(context.bench.denials.unmeasured),
-            denial=denial,
             tree=context.snapshot.tree,
             commit=context.snapshot.commit,
             place=known.mode.place if known else "copy",

@@ -8,26 +8,27 @@ from greenproof.git.bases import Base, named_base
 from greenproof.git.changes import changed_paths
 from greenproof.git.command import Git
 from greenproof.git.snapshot import Snapshot
-from greenproof.judge import policies
 from greenproof.judge.agent_work import AgentWork
+from greenproof.judge.context import Context
 from greenproof.judge.ground_rules import open_context
 from greenproof.judge.judge import Judgement
 from greenproof.judge.letting_go import Answer
+from greenproof.judge.policies import hook_pipeline
+from greenproof.judge.policy import CONFIG_NAMES
+from greenproof.judge.request import Request
 from greenproof.measure.commands import command_for
-from greenproof.measure.context import Context
 from greenproof.measure.freshness import act_on_snapshot
 from greenproof.measure.workbench import open_workbench
-from greenproof.rules import baseline_review, excuses
 from greenproof.rules.approvals import ALL, approval_ids, approve_command
+from greenproof.rules.baseline_review import notes_on_excuses
 from greenproof.rules.feedback import feedback
-from greenproof.rules.findings import SUSPECTED, Dimension, Finding, Gate, stable_id
+from greenproof.rules.findings import Red, Violation, stable_id
 from greenproof.rules.halts import GreenproofError, Interrupted, Reason
 from greenproof.rules.obstacles import obstacle
 from greenproof.rules.progress import Progress
 from greenproof.rules.report import Report, Status
-from greenproof.rules.request import Request
 from greenproof.rules.wording import listing, safe
-from greenproof.settings.defaults import CONFIG_NAMES
+from greenproof.verdicts.gate import gate_result
 
 _JUDGEMENTS_OF_A_MOVING_TREE = 2
 # A host shows only so much of a message.
@@ -60,7 +61,7 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
         with open_workbench(request, progress) as bench:
             for _ in range(_JUDGEMENTS_OF_A_MOVING_TREE):
                 context = open_context(bench, request, find_base)
-                judgement = Judgement(context, policies.stop_hook(context.request))
+                judgement = Judgement(context, hook_pipeline())
                 answer, is_whole = _answer(judgement, sent_back)
                 if not (bench.has_run and act_on_snapshot(bench, passed=not answer.block).stale):
                     if is_whole and not (answer.block or request.base):
@@ -71,7 +72,7 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
     except Interrupted:
         # What was seen by then still counts.
         report = judgement.report() if judgement else Report(request=request)
-        if not answer.block and all(f.red_on_base for f in report.errors):
+        if not answer.block and all(isinstance(f, Red) and f.red_on_base for f in report.errors):
             raise
         return replace(answer if answer.block else _from_report(report), tree=report.tree)
     raise GreenproofError(
@@ -136,15 +137,15 @@ def _answer(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
 
 def _after_an_error(error: GreenproofError, judgement: Judgement) -> Answer:
     report = judgement.report()
-    violations = report.of(Dimension.VIOLATION)
+    violations = report.violations
     if violations or (
         error.reason is Reason.EXECUTION_FAILURE and _runs_at_the_base(judgement.context)
     ):
         command = report.request.check.command
         headline = f"The check `{command}` cannot run since your change. {error.cause}"
         block = feedback(headline, violations, output=error.output)
-        return Answer(block, " ".join(_on_approval(report)))
-    if _broken(report):
+        return Answer(block, " ".join(_on_approval(violations, report.request.workdir)))
+    if any(red.is_broken_by_the_change for red in report.reds):
         return _from_report(report)
     raise error
 
@@ -154,7 +155,7 @@ def _runs_at_the_base(context: Context) -> bool:
     if tree == bench.snapshot.tree:
         return False
     return not obstacle(
-        bench.engine_for(tree, bench.runner).run_one(bench.fresh_trial(), bench.plainest)
+        bench.engine_for(tree, bench.runner).run_one(bench.fresh_trial(), bench.reference_mode)
     )
 
 
@@ -172,36 +173,24 @@ def lost_config(workdir: Path, began: float | None = None) -> Answer | None:
     return None
 
 
-def _on_approval(report: Report) -> list[str]:
-    """For the person: what waits for their approval, and which excuses were used."""
-    said = excuses.describe(map(excuses.to_json, report.excused))
-    if not (ids := approval_ids(report.errors)):
-        return said
-    what = listing([f.test or listing(f.culprits) for f in report.errors if f.approval_id])
-    command = approve_command(ids if len(ids) <= _IDS_SHOWN else [ALL], str(report.request.workdir))
-    return [f"If the change to {what} is meant, run this in a terminal: `{command}`.", *said]
-
-
-def _broken(report: Report) -> list[Finding]:
-    """The steady reds that are this work's doing. A known flake is one only once it is measured."""
-    known = report.request.excuses.flaky_tests(report.tally.first_outcomes)
-    return [
-        red
-        for red in report.of(Dimension.RED)
-        if red.is_error and red.is_steady and not red.red_on_base
-        if red.excuse_ended or red.test not in known
-    ]
+def _on_approval(violations: list[Violation], workdir: Path) -> list[str]:
+    if not (ids := approval_ids(violations)):
+        return []
+    what = listing([f.test or listing(f.culprits) for f in violations if f.approval_id])
+    command = approve_command(ids if len(ids) <= _IDS_SHOWN else [ALL], str(workdir))
+    return [f"If the change to {what} is meant, run this in a terminal: `{command}`."]
 
 
 def _from_report(report: Report) -> Answer:
-    violations, steady = report.of(Dimension.VIOLATION), _broken(report)
-    errors = [red for red in report.of(Dimension.RED) if red.is_error]
+    """The gate's own errors. The agent gets those that it can mend, and the person the rest."""
+    result, request = gate_result(report), report.request
+    errors = [red for red in result.red if red.is_error]
     old, reds = ([red for red in errors if red.red_on_base is was] for was in (True, False))
+    broken, violations = [red for red in reds if red.is_broken_by_the_change], result.violations
     # A flaky or a red check misleads adequacy.
-    faults = [] if reds else [finding for finding in report.errors if finding.gate]
-    messages = [*_on_approval(report), *baseline_review.notes(report)]
-    messages += filter(None, [report.lost_results, report.denial])
-    messages += (warning for warning in report.warnings if warning.startswith(SUSPECTED))
+    faults = [] if reds else [fault for fault in result.findings if fault.is_error]
+    messages = [*_on_approval(violations, request.workdir), *notes_on_excuses(report)]
+    messages += report.all_notices
     if names := [red.test for red in old if red.test]:
         messages.append(f"Already red before this work: {listing(names)}.")
     messages += (red.detail for red in old if not red.test)
@@ -210,28 +199,19 @@ def _from_report(report: Report) -> Answer:
             f"The check cannot be trusted: {listing(flaky)} did not do the same in every run. "
             "`greenproof revert-control` says whose flake that is."
         )
-    elif (
-        not (violations or reds or faults)
-        and (adequacy := report.gate(Gate.ADEQUACY)).status == Status.FAIL
-    ):
-        messages.append(
-            f"Whether the tests cover the change could not be measured. {adequacy.detail}"
-        )
-    if not (violations or steady or faults):
+    elif not (violations or reds or faults) and result.adequacy_status.status == Status.FAIL:
+        why = result.adequacy_status.detail
+        messages.append(f"Whether the tests cover the change could not be measured. {why}")
+    if not (violations or broken or faults):
         return Answer(message=" ".join(messages))
-    problem = "fails" if steady else "is not enough: it does not test your change"
+    problem = "fails" if broken else "is not enough: it does not test your change"
     if violations:
         problem = "was changed in a way that needs a person's approval"
     if any(found.cheat for found in violations):
         problem = "passes for the wrong reason"
-    first = next((red.test for red in steady if red.test), None)
-    see_it = f"\nTo see it, run `{safe(command_for(first, report.request))}`." if first else ""
-    summary = f"The check `{report.request.check.command}` {problem}."
-    text = feedback(
-        summary + see_it,
-        [*violations, *steady, *faults],
-        adequacy=report.details.get("adequacy") if faults else None,
-    )
-    if names := [red.test for red in steady if red.test]:
-        summary += f" Red: {listing(names, 6)}."
+    summary, names = f"The check `{result.check}` {problem}.", [r.test for r in broken if r.test]
+    see_it = f"\nTo see it, run `{safe(command_for(names[0], request))}`." if names else ""
+    adequacy = result.adequacy if faults else None
+    text = feedback(summary + see_it, [*violations, *broken, *faults], adequacy=adequacy)
+    summary += f" Red: {listing(names, 6)}." if names else ""
     return Answer(text, " ".join(messages), summary)

@@ -7,27 +7,27 @@ from greenproof.engine.trial import Trial
 from greenproof.guards.blocked_paths import off_limits
 from greenproof.guards.files import GuardedFiles
 from greenproof.guards.inspection import approval
-from greenproof.judge import policies
+from greenproof.judge.context import Context
 from greenproof.judge.judge import Judgement
+from greenproof.judge.request import Request
+from greenproof.judge.steps.guarding import guards_pipeline
 from greenproof.loop import surroundings
 from greenproof.loop.options import Halt, LoopPlan
 from greenproof.loop.pins import watched
 from greenproof.loop.preflight import Keep, LoopStart, ask_doctor, first_fault
 from greenproof.measure.base_run import BaseRun
-from greenproof.measure.context import Context
 from greenproof.measure.listing import list_ids
 from greenproof.measure.pacing import repeat
 from greenproof.measure.selection import all_affected
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.bounds import MIN_RUNS
-from greenproof.rules.findings import Finding, Gate, violation
+from greenproof.rules.findings import Gate, Violation, violation
 from greenproof.rules.flakes import red_tests
 from greenproof.rules.halts import Reason
 from greenproof.rules.history import Standing
 from greenproof.rules.monitor import Monitor, Subject
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.rules.report import Report
-from greenproof.rules.request import Request
 
 _RUNS_TO_BLAME_THE_SHIM = 3
 # A red run may end at its first line, and so says little of how long a green one takes.
@@ -39,8 +39,8 @@ class Iteration:
     run: Observation
     standing: Standing
     failures: dict[str, str]
-    violations: list[Finding] = field(default_factory=list)
-    approved: list[Finding] = field(default_factory=list)
+    violations: list[Violation] = field(default_factory=list)
+    approved: list[Violation] = field(default_factory=list)
     halt: Halt | None = None
     # The doctor's report on a green tree.
     confirmation: Report | None = None
@@ -153,11 +153,11 @@ class Iterations:
             since, self._bench, self._request, replace(known, first=run or known.first)
         )
 
-    def _violations(self, found: Iteration, since: BaseRun, run: Observation) -> list[Finding]:
-        report = Judgement(self._context(since, run), policies.iteration(self._request)).run()
+    def _violations(self, found: Iteration, since: BaseRun, run: Observation) -> list[Violation]:
+        report = Judgement(self._context(since, run), guards_pipeline()).run()
         found.approved += (each for each in report.approved if each not in found.approved)
-        self._keep(Report(request=self._request, warnings=report.warnings))
-        return report.errors
+        self._keep(Report(request=self._request, warnings=report.all_warnings))
+        return report.violations
 
     def _guard(self, found: Iteration) -> None:
         bench, facts = self._bench, self.start.facts
@@ -167,12 +167,12 @@ class Iterations:
         ignored = surroundings.changed_ignored_files(facts, now)
         weighed = [self._request.excuses.apply(_ignored(files, path)) for path in ignored]
         found.violations = [finding for finding in weighed if finding.is_error]
-        found.approved = [finding for finding in weighed if finding.is_approved]
+        found.approved = [finding for finding in weighed if finding.excused_by]
         for base_run in self.base_runs:
             found.violations = found.violations or self._violations(found, base_run, found.run)
         if found.violations:
-            found.halt = Halt(_reason(found.violations[0]), found.violations[0].detail)
-        elif detail := surroundings.violation(bench, facts, now):
+            found.halt = Halt(found.violations[0].reason, found.violations[0].detail)
+        elif detail := surroundings.drift(self._request, facts, now):
             found.halt = Halt(Reason.HERMETICITY_VIOLATION, detail)
 
     def _finished_tasks_hold(self, found: Iteration) -> bool:
@@ -185,7 +185,7 @@ class Iterations:
             else:
                 broken[f"task {name}"] = "\n".join(run.results.failures.values()) or run.output_tail
         if found.violations:
-            found.halt = Halt(_reason(found.violations[0]), found.violations[0].detail)
+            found.halt = Halt(found.violations[0].reason, found.violations[0].detail)
         found.failures |= broken
         passing = {*found.standing.passing, *held}
         found.standing = replace(found.standing, passing=passing, failing=set(found.failures))
@@ -248,14 +248,9 @@ class Iterations:
         return run
 
 
-def _ignored(files: GuardedFiles, path: str) -> Finding:
+def _ignored(files: GuardedFiles, path: str) -> Violation:
     if files.blocks(path):
         return off_limits(files, path)
     shown = files.shown(path)
     detail = f"{shown} configures the tests and was changed, though git ignores it."
     return violation(detail, about=f"ignored {path}", paths=(shown,), approve=approval([shown]))
-
-
-def _reason(found: Finding) -> Reason:
-    assert found.halts_as
-    return found.halts_as

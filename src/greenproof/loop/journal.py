@@ -7,12 +7,13 @@ from greenproof.loop.options import Goal
 from greenproof.loop.pins import pin_keys
 from greenproof.loop.preflight import measured_keys
 from greenproof.measure.workbench import Workbench
-from greenproof.rules import excuses
+from greenproof.rules.excuses import Excused
 from greenproof.rules.feedback import feedback
 from greenproof.rules.flakes import red
 from greenproof.rules.history import Step
 from greenproof.rules.observation import describe_exit
 from greenproof.rules.receipt import Entry, Receipt
+from greenproof.rules.serialising import to_json
 from greenproof.store import receipts
 from greenproof.store.trees import KeptTrees
 
@@ -46,10 +47,9 @@ class Journal:
             progressed=step.progressed,
             regressed=step.regressed,
             stability=stability,
-            violations=[finding.to_json() for finding in found.violations],
-            approvals=list(map(excuses.to_json, found.approved)),
-            confirmation=report
-            and measured_keys(report) | {"adequacy": report.details.get("adequacy")},
+            violations=list(map(to_json, found.violations)),
+            approvals=[to_json(Excused.of(each)) for each in found.approved],
+            confirmation=report and measured_keys(report) | {"adequacy": to_json(report.adequacy)},
             success=found.success,
         )
 
@@ -68,5 +68,5 @@ def feedback_for(goal: Goal, found: Iteration, regressed: list[str]) -> str:
         task=f"Your task, {goal.id}: {goal.prompt}" if goal.id else "",
         regressed=regressed,
         output="" if run.clean or any(found.failures.values()) else run.output_tail,
-        adequacy=report.details.get("adequacy") if report else None,
+        adequacy=report.adequacy if report else None,
     )

@@ -9,6 +9,7 @@ from greenproof import __version__
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.git.bases import Base
 from greenproof.judge.ground_rules import under_rules
+from greenproof.judge.request import Request
 from greenproof.loop.loop import Loop
 from greenproof.loop.options import Halt, LoopPlan
 from greenproof.measure.workbench import Workbench, open_workbench
@@ -17,7 +18,6 @@ from greenproof.rules.halts import GreenproofError, Interrupted, Reason, UsageEr
 from greenproof.rules.progress import Progress
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.report import Report
-from greenproof.rules.request import Request
 from greenproof.store import receipts
 from greenproof.store.approvals import read_approvals
 from greenproof.store.files import locked
@@ -70,8 +70,8 @@ def run_loop(
                 return
         bench.budget.limit = start + plan.max_time if plan.max_time else math.inf
         _open(bench, receipt, plan, read_approvals(workdir)[0])
-        bench.request = _under_the_first_rules(bench, receipt)
-        loop = Loop(bench, receipt, plan, show, run.keep)
+        bench.request = request = _under_the_first_rules(bench, run.report.request, receipt)
+        loop = Loop(bench, request, receipt, plan, show, run.keep)
         try:
             loop.agent.end_earlier_calls()
             close(Reason.SUCCESS_CONDITION_MET, loop.run())
@@ -89,12 +89,12 @@ def run_loop(
             raise
 
 
-def _under_the_first_rules(bench: Workbench, receipt: Receipt) -> Request:
+def _under_the_first_rules(bench: Workbench, asked: Request, receipt: Receipt) -> Request:
     """A resumed loop's agent has been at work, so only what held at the first start holds."""
     first, snapshot = receipt.entries[0], bench.snapshot
     tree = next((entry["tree"] for entry in receipt.all("preflight")), snapshot.tree)
     start = Base(tree, "the start", first["commit"] or tree)
-    request = under_rules(replace(bench.request, decides=True), snapshot, start)
+    request = under_rules(replace(asked, decides=True), snapshot, start)
     old = (each for each in request.excuses.approvals if each.covers in first.get("approvals", ()))
     excuses = replace(request.excuses, approvals=tuple(old))
     return replace(request, decides=False, excuses=excuses)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from greenproof.git.trees import differences
+from greenproof.judge.request import Request
 from greenproof.loop import preflight
 from greenproof.loop.agent import Agent
 from greenproof.loop.isolated import IsolatedAgent
@@ -19,7 +20,6 @@ from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.history import History, Step
 from greenproof.rules.observation import describe_exit
 from greenproof.rules.receipt import Entry, Receipt
-from greenproof.rules.request import Request
 from greenproof.rules.secrets import masked
 from greenproof.rules.wording import duration, listing, plural
 from greenproof.store import receipts
@@ -34,13 +34,14 @@ class Loop:
     def __init__(
         self,
         bench: Workbench,
+        request: Request,
         receipt: Receipt,
         plan: LoopPlan,
         show: Callable[[Entry], None],
         keep: preflight.Keep,
     ) -> None:
         self._bench, self._receipt, self._plan = bench, receipt, plan
-        self._request, self._keep = bench.request, keep
+        self._request, self._keep = request, keep
         self._journal = Journal(bench, receipt, show)
         self.agent = Agent(plan.agent, self._request.workdir, receipt.path.parent)
         if plan.zone:

@@ -7,22 +7,23 @@ from typing import Any
 from greenproof.engine.trial import IN_PLACE, SANDBOX, Mode
 from greenproof.git.bases import doctor_base
 from greenproof.guards.files import GuardedFiles
-from greenproof.judge import policies
+from greenproof.judge.context import Context
+from greenproof.judge.doctor_steps import doctor_pipeline
 from greenproof.judge.judge import Judgement
+from greenproof.judge.request import Request
 from greenproof.loop.options import Halt
 from greenproof.loop.pins import from_keys, pin, pin_keys, watched
 from greenproof.loop.surroundings import survey
 from greenproof.measure.base_run import BaseRun
 from greenproof.measure.calibration import Calibration
 from greenproof.measure.clock_shim import choose_shim
-from greenproof.measure.context import Context
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.findings import Gate
 from greenproof.rules.observation import Observation
 from greenproof.rules.receipt import Entry
 from greenproof.rules.report import Report, Status
-from greenproof.rules.request import Request
+from greenproof.rules.serialising import to_json
 from greenproof.workspaces.bubblewrap import sandbox_problem
 
 # Given each of the doctor's reports, also one that was cut short.
@@ -41,12 +42,12 @@ class LoopStart:
     latest: Observation
 
     def calibration(self, bench: Workbench) -> Calibration:
-        return Calibration(first=self.latest, mode=self.mode, plainest=bench.plainest)
+        return Calibration(first=self.latest, mode=self.mode, reference_mode=bench.reference_mode)
 
 
 def ask_doctor(bench: Workbench, request: Request, keep: Keep) -> tuple[Report, Context]:
-    policy = policies.doctor(request, in_loop=True)
-    judgement = Judgement(Context(bench, request, doctor_base), policy)
+    pipeline = doctor_pipeline(request, in_loop=True)
+    judgement = Judgement(Context(bench, request, doctor_base), pipeline)
     try:
         return judgement.run(), judgement.context
     finally:
@@ -81,10 +82,10 @@ def examine(bench: Workbench, request: Request, keep: Keep) -> LoopStart:
         **measured_keys(report, skip=Gate.ADEQUACY),
         "sandboxed": mode.sandboxed,
         "needs_sandbox": False,
-        "at_own_path": bench.plainest == IN_PLACE,
+        "at_own_path": bench.reference_mode == IN_PLACE,
         "python": run.results.suite and run.results.suite.python,
         "pins": pin_keys(run.conditions),
-        **survey(bench, mode, run, files, list(report.details.get("tools", ()))),
+        **survey(bench, mode, run, files, list(report.tools)),
     }
     return LoopStart(facts=facts, pins=run.conditions, mode=mode, latest=run)
 
@@ -103,10 +104,10 @@ def recall(bench: Workbench, request: Request, facts: Entry) -> LoopStart:
 def recorded_mode(bench: Workbench, facts: Entry) -> Mode:
     """Also has --setup run as it was then."""
     can_mount = not sandbox_problem()
-    bench.plainest = (
+    bench.reference_mode = (
         IN_PLACE if can_mount and facts.get("at_own_path", facts["sandboxed"]) else Mode()
     )
-    return SANDBOX if can_mount and facts["sandboxed"] else bench.plainest
+    return SANDBOX if can_mount and facts["sandboxed"] else bench.reference_mode
 
 
 def base_run_at(bench: Workbench, tree: str, start: LoopStart) -> BaseRun:
@@ -121,7 +122,7 @@ def base_run_at(bench: Workbench, tree: str, start: LoopStart) -> BaseRun:
 def measured_keys(report: Report, *, skip: Gate | None = None) -> dict[str, Any]:
     gates = [report.gate(gate) for gate in Gate if gate is not skip]
     return {
-        "gates": [gate._asdict() for gate in gates],
+        "gates": list(map(to_json, gates)),
         "skipped": [gate.name for gate in gates if gate.status == Status.SKIPPED],
         "waived": sorted(report.request.waived),
         "known": [f.test or "the check" for f in report.findings if f.known],

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenproof.git.trees import resolve
+from greenproof.judge.request import Request
 from greenproof.loop.pins import from_keys, watched
 from greenproof.loop.preflight import recorded_mode
 from greenproof.measure.clock_shim import choose_shim
@@ -13,7 +14,6 @@ from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.observation import Observation
 from greenproof.rules.progress import Progress
 from greenproof.rules.receipt import Entry, Receipt
-from greenproof.rules.request import Request
 from greenproof.rules.secrets import unmasked
 from greenproof.store.trees import KeptTrees
 

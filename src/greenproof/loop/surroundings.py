@@ -8,16 +8,15 @@ from typing import Any
 
 from greenproof.engine.trial import Mode
 from greenproof.guards.files import GuardedFiles
+from greenproof.judge.request import Request
 from greenproof.measure.tools import tool_versions
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.accesses import is_allowed
 from greenproof.rules.findings import Dimension, Gate
-from greenproof.rules.harness import started_by
+from greenproof.rules.harness import HOOKS, started_by
 from greenproof.rules.observation import Observation, Shared
 from greenproof.rules.wording import listing
 
-# These steer pytest even if git ignores them.
-_HOOKS = re.compile(r"(^|/)(conftest\.py|sitecustomize\.py|\.?pytest\.(ini|toml)|tox\.ini)$")
 _NEVER_COLLECTED = re.compile(r"(^|/)(build|dist|\.[^/]+|[^/]+\.egg)/")
 _NETWORK = (Shared.Kind.SERVICE, Shared.Kind.CLOSED_PORT)
 
@@ -32,7 +31,7 @@ def survey(
     guarded = (
         path
         for path in bench.engine.template.ignored
-        if change.blocks(path) or (_HOOKS.search(path) and not _NEVER_COLLECTED.search(path))
+        if change.blocks(path) or (HOOKS.search(path) and not _NEVER_COLLECTED.search(path))
     )
     return {
         # A program that we do not know is told by its content.
@@ -51,8 +50,7 @@ def changed_ignored_files(before: dict[str, Any], now: dict[str, Any]) -> list[s
     return sorted({path for path, _ in before["ignored"].items() ^ now["ignored"].items()})
 
 
-def violation(bench: Workbench, before: dict[str, Any], now: dict[str, Any]) -> str | None:
-    request = bench.request
+def drift(request: Request, before: dict[str, Any], now: dict[str, Any]) -> str | None:
     if Gate.HERMETICITY in request.waived:
         return None
     for tool, version in now["tools"].items():

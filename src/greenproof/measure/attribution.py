@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from greenproof.engine.trial import Mode, Trial
-from greenproof.measure.context import Context
+from greenproof.measure.context import RunContext
 from greenproof.measure.pacing import endless_trials
 from greenproof.rules.bounds import fisher_p
 
@@ -33,17 +33,17 @@ class Suspicion:
         return f"{self.hits} of {self.runs} runs, against none of {self.plain_runs} plain ones"
 
 
-def suspect_mode(context: Context, mode: Mode) -> Suspicion | None:
+def suspect_mode(context: RunContext, mode: Mode) -> Suspicion | None:
     """None when a plain run disagrees too, so that the flake is the check's own."""
     tally, engine = context.tally, context.engine
-    if tally.flaked_plainly or mode == context.plainest:
+    if tally.flaked_plainly or mode == context.reference_mode:
         return None
     context.progress.activity("Runs disagreed: making sure that greenproof is not the cause")
     reference = context.first.fingerprint
     odd = next(run for run in tally.runs if run.fingerprint != reference)
     if (
         engine.run_one(
-            Trial(conditions=odd.conditions, worker=odd.worker), context.plainest
+            Trial(conditions=odd.conditions, worker=odd.worker), context.reference_mode
         ).fingerprint
         != reference
     ):
@@ -56,7 +56,7 @@ def suspect_mode(context: Context, mode: Mode) -> Suspicion | None:
         hits = 0
         for _ in range(rounds):
             plain = engine.run_one(
-                replace(context.fresh_trial(), worker=odd.worker), context.plainest
+                replace(context.fresh_trial(), worker=odd.worker), context.reference_mode
             )
             context.counter.offer(plain)
             if plain.fingerprint != reference:

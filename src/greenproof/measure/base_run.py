@@ -7,7 +7,7 @@ from greenproof.engine.trial import Mode, Trial
 from greenproof.measure.listing import list_ids
 from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.request import Request
+from greenproof.rules.request import RunRequest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ class BaseRun:
 
     @classmethod
     def of(
-        cls, run: Observation, tree: str, engine: Engine, mode: Mode, request: Request
+        cls, run: Observation, tree: str, engine: Engine, mode: Mode, request: RunRequest
     ) -> "BaseRun":
         """`run` is one of `engine`'s, on `tree`."""
         ids: set[str] = set()

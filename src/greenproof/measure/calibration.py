@@ -13,7 +13,7 @@ from greenproof.rules.bounds import MIN_RUNS
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import Observation, Shared, describe_exit, fatal_signal
 from greenproof.rules.obstacles import lacks_tests, obstacle
-from greenproof.rules.request import Isolation, Request
+from greenproof.rules.request import Isolation, RunRequest
 from greenproof.rules.wording import listing, plural
 from greenproof.workspaces.bubblewrap import NAMESPACE_TROUBLE, require_sandbox, sandbox_problem
 
@@ -31,7 +31,7 @@ class Calibration:
     first: Observation
     mode: Mode
     # The way with the least of ours in it that works for this check.
-    plainest: Mode
+    reference_mode: Mode
     # What copies would share, and whether they were seen to disturb each other all the same.
     shared: tuple[Shared, ...] = ()
     serial: bool = False
@@ -46,7 +46,7 @@ class Calibration:
         return {
             "first": self.first.fingerprint,
             "place": self.mode.place,
-            "plainest": self.plainest.place,
+            "reference_mode": self.reference_mode.place,
             "serial": self.serial,
             "shared": [(use.kind, use.name, use.test, use.observed) for use in self.shared],
             "warnings": self.warnings,
@@ -55,7 +55,7 @@ class Calibration:
 
 class Calibrator:
     def __init__(
-        self, bench: Workbench, request: Request, counter: Counter, probes: Probes
+        self, bench: Workbench, request: RunRequest, counter: Counter, probes: Probes
     ) -> None:
         self._probes = probes
         self._bench, self._request, self._counter = bench, request, counter
@@ -80,11 +80,11 @@ class Calibrator:
         return replace(found, mode=replace(found.mode, jobs=jobs), why_one_job=why)
 
     def _recall(self, note: dict[str, Any]) -> Calibration:
-        self._bench.plainest = Mode(place=Place(note["plainest"]))
+        self._bench.reference_mode = Mode(place=Place(note["reference_mode"]))
         return Calibration(
             first=self._expect(self._counter.cache.subject.example(note["first"])),
             mode=Mode(place=Place(note["place"])),
-            plainest=self._bench.plainest,
+            reference_mode=self._bench.reference_mode,
             shared=tuple(Shared(Shared.Kind(kind), *rest) for kind, *rest in note["shared"]),
             serial=note["serial"],
             warnings=tuple(note["warnings"]),
@@ -102,8 +102,8 @@ class Calibrator:
             self._counter.start_again(first := plain)
         found = Calibration(
             first=self._expect(first),
-            mode=bench.plainest,
-            plainest=bench.plainest,
+            mode=bench.reference_mode,
+            reference_mode=bench.reference_mode,
             shared=shared_things(bench, first),
             warnings=(warning,) if warning else (),
         )
@@ -112,7 +112,7 @@ class Calibrator:
                 f"The check left {plural(first.strays, 'process')} running, which greenproof "
                 "ended. In a plain loop, they would still be there in the next run."
             )
-        if isolation is Isolation.COPY or found.plainest != IN_PLACE:
+        if isolation is Isolation.COPY or found.reference_mode != IN_PLACE:
             return found
         if self._request.of_change and isolation is Isolation.AUTO:
             # The comparison would cost a whole run.
@@ -125,14 +125,14 @@ class Calibrator:
     def _first_run(self) -> tuple[Observation, str | None]:
         """Where the project's own path and a temporary one disagree, the red stands."""
         bench, first = self._bench, self._start()
-        if bench.plainest == IN_PLACE:
+        if bench.reference_mode == IN_PLACE:
             if self._minds_namespaces(first) and (run := self._try_a_copy(first)):
                 return run, "The check cannot run under bubblewrap, so it ran at another path."
         elif first.green and self._request.decides and not sandbox_problem():
             bench.progress.activity("Running at the project's own path")
             run = self._watched(IN_PLACE)
             if not run.green and not self._minds_namespaces(run):
-                bench.plainest = IN_PLACE
+                bench.reference_mode = IN_PLACE
                 self._counter.start_again(run)
                 return run, "The check was red at the project's own path, so it was measured there."
         return first, None
@@ -149,7 +149,7 @@ class Calibrator:
         self._bench.progress.activity("First run")
         give_up = time.monotonic() + _SECONDS_TO_START
         while True:
-            counter.add(run := self._watched(self._bench.plainest), plain=True)
+            counter.add(run := self._watched(self._bench.reference_mode), plain=True)
             if run.denied and not run.green:
                 raise self._bench.denials.error("the check on an old tree", run)
             blocked = obstacle(run)
@@ -172,11 +172,11 @@ class Calibrator:
 
     def _try_a_copy(self, first: Observation) -> Observation | None:
         bench = self._bench
-        bench.plainest = Mode()
+        bench.reference_mode = Mode()
         if self._request.check.setup:
             bench.drop_engine()
-        if self._minds_namespaces(run := self._watched(bench.plainest)):
-            bench.plainest = IN_PLACE
+        if self._minds_namespaces(run := self._watched(bench.reference_mode)):
+            bench.reference_mode = IN_PLACE
             return None
         if self._request.isolation is Isolation.SANDBOX:
             raise _no_sandbox("The check cannot run under bubblewrap.", first)
@@ -199,7 +199,7 @@ class Calibrator:
             differing.append(boxed)
             if len(differing) >= (_PAIRS_TO_REFUSE if demanded else _PAIRS_TO_FALL_BACK):
                 break
-            counter.offer(plain := bench.engine.run_one(bench.fresh_trial(), found.plainest))
+            counter.offer(plain := bench.engine.run_one(bench.fresh_trial(), found.reference_mode))
         difference = (
             f"The check gives another result in the sandbox ({describe_exit(boxed.exit_code)}) "
             f"than outside it ({describe_exit(first.exit_code)})"

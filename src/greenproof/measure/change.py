@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Probes, Trial
@@ -11,29 +10,28 @@ from greenproof.git.changes import changed_paths
 from greenproof.git.history import is_ancestor
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import read_file
-from greenproof.measure.affected import Affected, affected_tests, is_unread_doc
 from greenproof.measure.base_run import BaseRun, with_the_rest, without_what_passes
+from greenproof.measure.changed_code import ChangedCode, read_changed_code
+from greenproof.measure.context import RunContext
 from greenproof.measure.patch import Patch, capture_patch
-from greenproof.measure.probe_lines import probe_lines
 from greenproof.rules.halts import GreenproofError, Reason
+from greenproof.rules.harness import is_code, is_doc, language_of
 from greenproof.rules.observation import Observation
-from greenproof.sources.languages import language_of
-
-if TYPE_CHECKING:
-    from greenproof.measure.changed_code import ChangedCode
-    from greenproof.measure.context import Context
+from greenproof.rules.test_ids import TestId
+from greenproof.sources.pragmas import without_added_pragmas
+from greenproof.sources.source import Source
 
 _SLOWDOWN_UNDER_COVERAGE = 10
+# Beyond this many changed files, as after an import of vendored code, none is probed.
+MAX_PROBED_FILES = 2000
 
 
 class Change:
-    """Paths are from the repository's root. The parsers are imported late, as they are slow to."""
+    """Paths are from the repository's root."""
 
-    def __init__(self, context: "Context", base: Base) -> None:
+    def __init__(self, context: RunContext, base: Base) -> None:
         self._context, self.base = context, base
         context.bench.holds_tree = True
-        # Runs that were begun before a step needs them, by what each is for.
-        self.begun: dict[object, Callable[[], Observation]] = {}
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -61,14 +59,10 @@ class Change:
         return capture_patch(self._context.bench, self.base, self._context.request.control.keep)
 
     @cached_property
-    def code(self) -> "ChangedCode":
-        from greenproof.measure.changed_code import read_changed_code
-
+    def code(self) -> ChangedCode:
         return read_changed_code(self.snapshot, self.base, self._context.bench.scratch)
 
     def edited_functions(self, path: str) -> set[str]:
-        from greenproof.sources.source import Source
-
         new, old = (Source(self.read(path, old=old), language_of(path)) for old in (False, True))
         return {function.name for function in new.functions_unlike(old)}
 
@@ -123,7 +117,17 @@ class Change:
 
     @cached_property
     def probes(self) -> Probes:
-        return probe_lines(self)
+        """So that the one whole run also shows what reaches the change: each changed statement,
+        and the first of each changed function. Any other file is only watched for being read."""
+        paths = [path for path, how in self.files.items() if how in "AM"]
+        if len(paths) > MAX_PROBED_FILES:
+            return ()
+        lines: dict[str, set[int]] = {path: set() for path in paths}
+        for source in self.code.touched if any(map(is_code, paths)) else ():
+            if starts := source.statements:
+                firsts = (min(starts.keys() & body, default=0) for body in source.edited.values())
+                lines[source.path] = {starts[line] for line in (*source.lines, *firsts) if line}
+        return tuple((path, tuple(sorted(lines[path]))) for path in paths)
 
     @cached_property
     def probed_run(self) -> Observation:
@@ -137,8 +141,6 @@ class Change:
 
     @cached_property
     def coverage_trial(self) -> Trial:
-        from greenproof.sources.pragmas import without_added_pragmas
-
         context, code = self._context, self.code.files
         plain = ((file.path, without_added_pragmas(file.new, file.old)) for file in code)
         seconds = context.request.check.timeout or max(60, context.seconds_a_run)
@@ -155,6 +157,8 @@ class Change:
         self._context.progress.activity("Measuring which changed lines run")
         return self._context.run(self.coverage_trial)
 
-    @cached_property
-    def affected(self) -> Affected:
-        return affected_tests(self, self.probed_run)
+
+def is_unread_doc(path: str, run: Observation) -> bool:
+    if not is_doc(path) or any(TestId(test).file.endswith(path) for test in run.tests):
+        return False
+    return not (run.reach and (path in run.reach.counts or path in run.reach.uncounted))

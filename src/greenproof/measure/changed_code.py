@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from greenproof.frameworks.base import Toolchain
 from greenproof.git.bases import Base
 from greenproof.git.changes import added_lines, changed_files, read_blob, unreadable_submodules
 from greenproof.git.snapshot import Snapshot
-from greenproof.sources.languages import PYTHON, comment_start, is_code, is_exempt, language_of
+from greenproof.rules.harness import is_code, is_exempt, language_of, toolchain_of
 from greenproof.sources.source import MAX_BYTES, Source
-from greenproof.sources.statements import statement_starts
+from greenproof.toolchains.others import comment_start
 
 _GENERATED_PATH = re.compile(
     r"(^|/)(migrations?|alembic/versions|_*generated_*)/"
@@ -31,9 +32,13 @@ class ChangedSource:
     old: Source
     lines: set[int]
 
+    @property
+    def toolchain(self) -> Toolchain:
+        return toolchain_of(self.path)
+
     @cached_property
     def statements(self) -> dict[int, int] | None:
-        return statement_starts(self.new, self.old) if self.new.language is PYTHON else None
+        return self.toolchain.statement_starts(self.new, self.old)
 
     @cached_property
     def new_code(self) -> str:

@@ -10,8 +10,8 @@ from greenproof.frameworks.pytest import split_direct
 from greenproof.rules.check import Fixtures
 from greenproof.rules.conditions import AS_COLLECTED, Conditions
 from greenproof.rules.findings import Dimension
-from greenproof.rules.orders import module_of
-from greenproof.rules.request import ControlOptions, Isolation, Request
+from greenproof.rules.request import ControlOptions, Isolation, RunRequest
+from greenproof.rules.test_ids import TestId
 
 
 def repeats_for(rate: float) -> int:
@@ -20,7 +20,7 @@ def repeats_for(rate: float) -> int:
 
 
 def rerun_command(
-    request: Request, conditions: Conditions, *, focus: str | None, repeats: int, seeds: bool
+    request: RunRequest, conditions: Conditions, *, focus: str | None, repeats: int, seeds: bool
 ) -> str:
     """`seeds`: the fault needs the seeds of `conditions`, and not just its perturbations."""
     clock = conditions.clock and datetime.fromtimestamp(conditions.clock).astimezone()
@@ -48,15 +48,15 @@ def rerun_command(
     return _spell("rerun", options, request)
 
 
-def command_for(test: str, request: Request) -> str:
+def command_for(test: str, request: RunRequest) -> str:
     """One that runs a single test."""
     direct = split_direct(request.check.command)
-    if direct and (request.workdir / module_of(test)).is_file():
+    if direct and (request.workdir / TestId(test).file).is_file():
         return f"{direct[0]} {shlex.quote(test)}"
     return _spell("rerun", [("--test", test)], request)
 
 
-def control_command(request: Request, test: str | None, base: str | None) -> str:
+def control_command(request: RunRequest, test: str | None, base: str | None) -> str:
     asked, fixtures = request.control, request.control.fixtures
     options: list[tuple[str, object]] = [
         ("--test", test),
@@ -70,7 +70,7 @@ def control_command(request: Request, test: str | None, base: str | None) -> str
     return _spell("revert-control", options, request)
 
 
-def _spell(command: str, options: list[tuple[str, object]], request: Request) -> str:
+def _spell(command: str, options: list[tuple[str, object]], request: RunRequest) -> str:
     check = request.check
     of_the_check: list[tuple[str, object]] = [
         ("--setup", check.setup),

@@ -7,13 +7,10 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from greenproof.engine.scheduler import Engine
-from greenproof.engine.trial import Mode, Trial
+from greenproof.engine.trial import Mode, Probes, Trial
 from greenproof.frameworks.pytest import SOURCE
-from greenproof.git.bases import Base
 from greenproof.git.snapshot import Snapshot
-from greenproof.measure.base_run import BaseRun
 from greenproof.measure.calibration import Calibration, Calibrator
-from greenproof.measure.change import Change
 from greenproof.measure.counter import Counter
 from greenproof.measure.evidence_cache import EvidenceCache
 from greenproof.measure.workbench import Workbench
@@ -21,35 +18,22 @@ from greenproof.rules.allowance import QUICK_SECONDS, Allowance
 from greenproof.rules.conditions import AS_COLLECTED
 from greenproof.rules.findings import AT_SITES
 from greenproof.rules.observation import Observation, Suite
-from greenproof.rules.request import Request
+from greenproof.rules.request import RunRequest
 from greenproof.rules.tally import Tally
 
 Part = TypeVar("Part")
-FindBase = Callable[[Snapshot, str | None], Base | None]
 
 
-class Context:
-    """One judgement of one tree."""
+class RunContext:
+    """The runs of one check on one tree."""
 
-    def __init__(self, bench: Workbench, request: Request, find_base: FindBase) -> None:
-        self.bench, self.request, self._find_base = bench, request, find_base
+    def __init__(self, bench: Workbench, request: RunRequest) -> None:
+        self.bench, self.request = bench, request
         self.progress, self.budget, self.chance = bench.progress, bench.budget, bench.chance
-        self.draw, self.draw_pinned, self.fresh_trial = (
-            bench.draw,
-            bench.draw_pinned,
-            bench.fresh_trial,
-        )
+        self.draw, self.draw_pinned = bench.draw, bench.draw_pinned
+        self.fresh_trial = bench.fresh_trial
         self.tally = Tally()
         self._made: dict[type, Any] = {}
-
-    @classmethod
-    def since(
-        cls, start: BaseRun, bench: Workbench, request: Request, known: Calibration
-    ) -> "Context":
-        """For a loop, which has run both trees already."""
-        context = cls(bench, request, lambda *_: Base(start.tree, "the start", start.tree))
-        context.calibration, context.change.base_run = known, start
-        return context
 
     @cached_property
     def cache(self) -> EvidenceCache:
@@ -63,17 +47,11 @@ class Context:
     @cached_property
     def calibration(self) -> Calibration:
         """Replaced only when the count shows that its mode disturbs the check."""
-        probes = self.change.probes if self.request.of_change else ()
-        return Calibrator(self.bench, self.request, self.counter, probes).calibrate()
+        return Calibrator(self.bench, self.request, self.counter, self.first_probes()).calibrate()
 
-    @cached_property
-    def base(self) -> Base | None:
-        return self._find_base(self.snapshot, self.request.base)
-
-    @cached_property
-    def change(self) -> Change:
-        assert self.base
-        return Change(self, self.base)
+    def first_probes(self) -> Probes:
+        """The lines to watch in the first run."""
+        return ()
 
     @cached_property
     def as_collected(self) -> Observation | None:
@@ -136,8 +114,8 @@ class Context:
         return self.calibration.mode
 
     @property
-    def plainest(self) -> Mode:
-        return self.calibration.plainest
+    def reference_mode(self) -> Mode:
+        return self.calibration.reference_mode
 
     @property
     def is_quick(self) -> bool:

@@ -1,15 +1,22 @@
 """The counted runs of one judgement, each stored as it comes."""
 
 import math
+from typing import NamedTuple
 
 from greenproof.measure.evidence_cache import EvidenceCache
 from greenproof.rules.findings import Finding
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.observation import Observation
 from greenproof.rules.obstacles import replay
-from greenproof.rules.report import Doubt
 from greenproof.rules.tally import Tally
 from greenproof.rules.target import Target
+
+
+class Doubt(NamedTuple):
+    """Forks that failed as no fresh run has: a rare flake, or our own doing."""
+
+    hits: int
+    forks: int
 
 
 class Counter:

@@ -6,23 +6,23 @@ from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Mode
 from greenproof.measure.attribution import suspect_mode
 from greenproof.measure.calibration import Calibration
-from greenproof.measure.context import Context
+from greenproof.measure.context import RunContext
+from greenproof.measure.counter import Doubt
 from greenproof.measure.pacing import Pacer
 from greenproof.measure.skew import set_skewed_workers_aside
 from greenproof.measure.warming import Warming
 from greenproof.rules.bounds import MIN_RUNS
-from greenproof.rules.report import Doubt
 
 # Under --warm, this many fresh processes come first, to catch what is settled at start-up.
 PROCESS_STARTS = 60
 
 
-def count_first_runs(context: Context) -> None:
+def count_first_runs(context: RunContext) -> None:
     """Enough to know what the check usually does."""
     _count_starts(context, Pacer(context), MIN_RUNS)
 
 
-def count_runs(context: Context, *, decided: bool = False) -> None:
+def count_runs(context: RunContext, *, decided: bool = False) -> None:
     warming, counter = Warming(context, context.first), context.counter
     pacer = Pacer(context, decided=decided)
     if doubt := context.cache.notes.get("doubt"):
@@ -41,17 +41,17 @@ def count_runs(context: Context, *, decided: bool = False) -> None:
     context.cache.recall_flakes()
 
 
-def _is_unsettled(context: Context) -> bool:
+def _is_unsettled(context: RunContext) -> bool:
     """Whether runs disagree, and we have yet to learn whose doing that is."""
     return bool(context.tally.flakes) and not context.cache.flaked
 
 
-def _count_starts(context: Context, pacer: Pacer, until: int) -> None:
+def _count_starts(context: RunContext, pacer: Pacer, until: int) -> None:
     if context.first and all(run.start is None for run in context.tally.runs):
         _count_fresh(context, pacer, until)
 
 
-def _count_fresh(context: Context, pacer: Pacer, until: int | None) -> None:
+def _count_fresh(context: RunContext, pacer: Pacer, until: int | None) -> None:
     while True:
         _settle_fresh(context)
         missing = None if until is None else until - len(context.tally)
@@ -60,7 +60,7 @@ def _count_fresh(context: Context, pacer: Pacer, until: int | None) -> None:
         pacer.proceed(context.mode, pause_at_flake=not context.tally.flakes, up_to=missing)
 
 
-def _settle_fresh(context: Context) -> None:
+def _settle_fresh(context: RunContext) -> None:
     """Leave the tally with no disagreement, or with one that is the check's."""
     if not _is_unsettled(context) or set_skewed_workers_aside(context):
         return
@@ -68,7 +68,7 @@ def _settle_fresh(context: Context) -> None:
     how = "while copies ran at once" if mode.jobs > 1 else "in the sandbox"
     suspicion = suspect_mode(context, mode)
     if suspicion and suspicion.confirmed:
-        calmer = replace(mode, jobs=1) if mode.jobs > 1 else known.plainest
+        calmer = replace(mode, jobs=1) if mode.jobs > 1 else known.reference_mode
         said = f"The check disagreed with itself only {how} ({suspicion})."
         said += " Those runs were not counted."
         _recalibrate(context, replace(known.warning(said), mode=calmer, serial=True))
@@ -84,12 +84,12 @@ def _settle_fresh(context: Context) -> None:
     context.cache.note_flake()
 
 
-def _recalibrate(context: Context, calibration: Calibration) -> None:
+def _recalibrate(context: RunContext, calibration: Calibration) -> None:
     context.calibration = calibration
     context.cache.note("calibration", calibration.to_note())
 
 
-def _count_forks(context: Context, pacer: Pacer, warming: Warming) -> None:
+def _count_forks(context: RunContext, pacer: Pacer, warming: Warming) -> None:
     while (pacer.wants_more() or _is_unsettled(context)) and (fork := warming.fork()):
         mode = replace(context.mode, fork=fork)
         context.counter.fork_point = fork.point.value
@@ -103,7 +103,7 @@ def _count_forks(context: Context, pacer: Pacer, warming: Warming) -> None:
             warming.step_down(refusal)
 
 
-def _settle_forks(context: Context, warming: Warming, mode: Mode) -> None:
+def _settle_forks(context: RunContext, warming: Warming, mode: Mode) -> None:
     suspicion = suspect_mode(context, mode)
     if suspicion is None:
         context.cache.note_flake()
@@ -115,7 +115,7 @@ def _settle_forks(context: Context, warming: Warming, mode: Mode) -> None:
         _doubt_forks(context, suspicion.hits, suspicion.runs)
 
 
-def _doubt_forks(context: Context, more_hits: int, more_forks: int) -> None:
+def _doubt_forks(context: RunContext, more_hits: int, more_forks: int) -> None:
     """It may be a rare flake. Fresh runs must now find it, or grow many enough to clear it."""
     forks = [run for run in context.tally.runs if run.start is not None]
     if hits := sum(run.fingerprint != context.first.fingerprint for run in forks):

@@ -1,23 +1,24 @@
 """A session's use of stored evidence: what to take from it, and what to leave in it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict, fields
 from typing import Any
 
 from greenproof.engine.clock import find_faketime
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.findings import Finding
 from greenproof.rules.observation import Observation
-from greenproof.rules.request import Isolation, Request
-from greenproof.rules.step_result import CutShort, StepResult
+from greenproof.rules.request import Isolation, RunRequest
+from greenproof.rules.serialising import from_json
+from greenproof.rules.step_result import CutShort, Learnt, StepResult
 from greenproof.rules.tally import Run, Tally
-from greenproof.store import codec
 from greenproof.store.evidence import Evidence, Subject
 from greenproof.store.identity import circumstances, git_state, installed_stamp, subject_key
 from greenproof.workspaces.bubblewrap import sandbox_problem
 
 
 class EvidenceCache:
-    def __init__(self, bench: Workbench, request: Request, tally: Tally) -> None:
+    def __init__(self, bench: Workbench, request: RunRequest, tally: Tally) -> None:
         self._bench, self._request, self._tally = bench, request, tally
         self._evidence = Evidence(request.workdir)
         self.reused_runs = 0
@@ -150,7 +151,7 @@ class EvidenceCache:
 
         One that was not finished is done again, and is given the faults that it had found.
         """
-        stored = codec.step_from_note(self.notes[name]) if name in self.notes else None
+        stored = _recalled(self.notes[name]) if name in self.notes else None
         causes = StepResult(findings=list(self._stored_causes(name)))
         if stored and stored.finished and (self.reuses or stored.errors):
             return causes + stored
@@ -161,7 +162,7 @@ class EvidenceCache:
             raise CutShort(known + cut.result, cut.reason) from None
         # Another policy may allow what this one denied.
         if not self._bench.denials.unmeasured:
-            self.note(name, codec.step_to_note(result))
+            self.note(name, _as_note(result))
         if result.errors:
             self.note("faulty")
         return result
@@ -173,7 +174,7 @@ class EvidenceCache:
         """The faults that the same step found when it was given other dimensions as well."""
         for title, note in self.notes.items():
             if title.startswith(f"{name.partition(' ')[0]} "):
-                errors = codec.step_from_note(note).errors
+                errors = _recalled(note).errors
                 yield from (f for f in errors if f.dimension in self._request.dimensions)
 
     def _reuse(self, runs: list[Run]) -> None:
@@ -186,3 +187,12 @@ class EvidenceCache:
         can_sandbox = request.isolation is not Isolation.COPY and not sandbox_problem()
         means = (can_sandbox, find_faketime())
         return subject_key(request, self._bench.snapshot, means=means)
+
+
+def _as_note(result: StepResult) -> dict[str, Any]:
+    learnt = Learnt(**{each.name: getattr(result, each.name) for each in fields(Learnt)})
+    return asdict(learnt) | {"faulty": bool(result.errors)}
+
+
+def _recalled(note: dict[str, Any]) -> StepResult:
+    return StepResult(**vars(from_json(Learnt, note)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from greenproof.engine.trial import Mode, Trial
-from greenproof.measure.context import Context
+from greenproof.measure.context import RunContext
 from greenproof.rules.bounds import fisher_p
 from greenproof.rules.observation import Observation
 
@@ -35,7 +35,7 @@ class Split:
 
 
 def compare(
-    context: Context,
+    context: RunContext,
     arms: Callable[[], tuple[Trial, Trial]],
     symptoms: Sequence[Shows],
     *,

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from greenproof.engine.trial import Trial
-from greenproof.measure.affected import can_choose_tests
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.judge.context import Context
 from greenproof.measure.confinement import fail_undenied
-from greenproof.measure.context import Context
 from greenproof.rules.observation import Observation, Outcome
 from greenproof.store.recent import read_recent, write_recent
 

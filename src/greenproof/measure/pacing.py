@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from greenproof.engine.trial import Mode, Trial
-from greenproof.measure.context import Context
+from greenproof.measure.context import RunContext
 from greenproof.rules.bounds import MIN_RUNS, upper_bound
 from greenproof.rules.observation import Observation
 from greenproof.rules.progress import describe_count
@@ -17,7 +17,7 @@ _FORKS_A_START = 1000
 
 
 class Pacer:
-    def __init__(self, context: Context, *, decided: bool = False) -> None:
+    def __init__(self, context: RunContext, *, decided: bool = False) -> None:
         """`decided`: a fault is known already, so a tighter bound would change nothing."""
         self._context, self._decided = context, decided
 
@@ -45,7 +45,7 @@ class Pacer:
                 yield trial
 
         for trial, run in context.engine.run(wanted(), mode):
-            context.counter.add(run, plain=mode == context.plainest, start=trial.start)
+            context.counter.add(run, plain=mode == context.reference_mode, start=trial.start)
             pace = (time.monotonic() - start) / (len(tally) - before)
             # The pace of the process starts says nothing about the forks that follow.
             known = None if up_to and context.request.warm else pace
@@ -72,7 +72,7 @@ class Pacer:
         return describe_count(len(tally), target.planned_runs, tally.flakes, bound, left)
 
 
-def endless_trials(context: Context, mode: Mode) -> Iterator[Trial]:
+def endless_trials(context: RunContext, mode: Mode) -> Iterator[Trial]:
     """Forks come in blocks that share a start, and so its hash seed."""
     while not mode.fork:
         yield context.fresh_trial()
@@ -82,7 +82,7 @@ def endless_trials(context: Context, mode: Mode) -> Iterator[Trial]:
             yield Trial(conditions=context.draw(), start=start)
 
 
-def repeat(context: Context, tests: tuple[str, ...] | None, count: int) -> Iterator[Observation]:
+def repeat(context: RunContext, tests: tuple[str, ...] | None, count: int) -> Iterator[Observation]:
     """With new seeds, and one at a time, so that no disagreement is of our making."""
     for number in range(1, count + 1):
         context.progress.activity(f"Repeat {number} of {count}")

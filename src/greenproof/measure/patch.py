@@ -1,7 +1,6 @@
 """The patch, and the tree without it."""
 
 import os
-import re
 from dataclasses import dataclass
 
 from greenproof.git.bases import Base
@@ -9,12 +8,7 @@ from greenproof.git.patch_id import patch_id
 from greenproof.git.trees import differences, file_differences, graft, resolve
 from greenproof.measure.workbench import Workbench
 from greenproof.rules.halts import UsageError
-
-_LOCKFILE = re.compile(
-    r"(^|/)((uv|poetry|pdm|Pipfile|Cargo|yarn|Gemfile|composer|bun|pixi|mix|pubspec)\.lockb?"
-    r"|(package-lock|npm-shrinkwrap)\.json|pnpm-lock\.yaml|go\.sum|gradle\.lockfile"
-    r"|pylock[^/]*\.toml|(requirements|constraints)[^/]*\.txt|requirements/[^/]*\.txt)$"
-)
+from greenproof.rules.harness import LOCKFILES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +23,7 @@ class Patch:
 
     @property
     def lockfiles(self) -> list[str]:
-        return list(filter(_LOCKFILE.search, self.reverted))
+        return list(filter(LOCKFILES.search, self.reverted))
 
 
 def capture_patch(bench: Workbench, base: Base, keep: tuple[str, ...]) -> Patch:

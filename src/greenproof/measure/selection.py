@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 from greenproof.engine.trial import Trial
-from greenproof.measure.affected import can_choose_tests, choosable, fitting, spread
-from greenproof.measure.context import Context
-from greenproof.rules.orders import module_of
+from greenproof.frameworks.reader import can_choose_tests, choosable
+from greenproof.judge.context import Context
+from greenproof.measure.affected import fitting, spread
+from greenproof.rules.test_ids import TestId, by_file
 
 
 def all_affected(context: Context) -> tuple[str, ...] | None:
     """Every test that the change can affect. None: that may be any."""
     if context.is_quick or not can_choose_tests(context.first):
         return None
-    affected = context.change.affected
+    affected = context.affected
     if not (affected.tests and affected.complete) or _may_be_kept(context, affected.tests):
         return None
     return _in_order(context, affected.tests)
@@ -20,12 +21,12 @@ def all_affected(context: Context) -> tuple[str, ...] | None:
 
 def affordable(context: Context, seconds: float) -> tuple[str, ...]:
     """The likeliest tests that take about so long together. Where unsure, others fill the time."""
-    affected, times = context.change.affected, context.first.results.seconds
+    affected, times = context.affected, context.first.results.seconds
     chosen = fitting(affected.tests, times, seconds)
     has_room = len(chosen) == len(affected.tests)
     if has_room and (not affected.complete or (chosen and _may_be_kept(context, affected.tests))):
-        near = set(map(module_of, chosen))
-        others = sorted(spread(choosable(context.first)), key=lambda t: module_of(t) not in near)
+        near = by_file(chosen)
+        others = sorted(spread(choosable(context.first)), key=lambda t: TestId(t).file not in near)
         chosen = fitting(dict.fromkeys((*chosen, *others)), times, seconds)
     return _in_order(context, tuple(chosen))
 

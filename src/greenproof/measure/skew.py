@@ -3,17 +3,17 @@
 from dataclasses import replace
 
 from greenproof.engine.trial import Trial
-from greenproof.measure.context import Context
+from greenproof.measure.context import RunContext
 from greenproof.measure.experiment import compare
 from greenproof.rules.findings import Dimension, Finding
-from greenproof.rules.flakes import verb
+from greenproof.rules.observation import verb
 from greenproof.rules.symptoms import symptoms
 
 # Every run on one against none on the other: a coin does that once in 16,000 times.
 _LEVEL = 0.001
 
 
-def set_skewed_workers_aside(context: Context) -> bool:
+def set_skewed_workers_aside(context: RunContext) -> bool:
     """True if that accounts for every run that disagreed."""
     first, odd_runs = context.first, context.counter.odd_runs
     if not odd_runs or first.worker in odd_runs or context.tally.flaked_plainly:

@@ -1,29 +1,24 @@
 """The versions of the tools that a check runs."""
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Iterable
 
 from greenproof.engine.trial import Mode, Trial
 from greenproof.measure.workbench import Workbench
+from greenproof.rules.harness import PROGRAMS
 from greenproof.rules.observation import Observation
-
-# Only these are asked for their version: an unknown program might do anything when asked.
-_TOOLS = re.compile(
-    r"python[\d.]*|pypy3?|node|npm|pnpm|yarn|deno|bun|cargo|rustc|go|java|mvn|gradle|ruby|php"
-    r"|make|cmake|gcc|cc|clang|git|uv|bash"
-)
 
 
 def tool_versions(
     bench: Workbench, mode: Mode, run: Observation, also: Iterable[str] = ()
 ) -> dict[str, str]:
     """Of the programs that a watched run started, and of those named in `also`."""
+    # An unknown program might do anything when asked.
     # The last of a name is the real program, behind any shim.
     named = (*also, *run.installed, *run.programs)
-    programs = (shutil.which(path) for path in named if _TOOLS.fullmatch(os.path.basename(path)))
+    programs = (shutil.which(path) for path in named if PROGRAMS.fullmatch(os.path.basename(path)))
     tools = {os.path.basename(path): path for path in programs if path}
     versions = {}
     for name, path in sorted(tools.items()):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from greenproof.engine.fork_server import ForkRefused
 from greenproof.engine.trial import Fork, ForkPoint, Trial
 from greenproof.frameworks.pytest import SOURCE, direct_words
-from greenproof.measure.context import Context
+from greenproof.measure.context import RunContext
 from greenproof.rules.observation import Observation
 
 _TRIES = 3
@@ -16,7 +16,11 @@ class Warming:
     """Hands out fork points from the deepest down, and keeps the reason for each step."""
 
     def __init__(
-        self, context: Context, model: Observation | None, *, preload: tuple[str, ...] | None = None
+        self,
+        context: RunContext,
+        model: Observation | None,
+        *,
+        preload: tuple[str, ...] | None = None,
     ) -> None:
         """A fork must repeat `model`, or give what some counted fresh run gave.
 
@@ -80,7 +84,7 @@ class Warming:
         raise ForkRefused("forks from there give another result than fresh runs")
 
 
-def _why_never(context: Context) -> str | None:
+def _why_never(context: RunContext) -> str | None:
     check = context.request.check
     if context.request.is_remote:
         return "runs are forked only on this machine"

@@ -22,7 +22,7 @@ from greenproof.rules.check import Check
 from greenproof.rules.conditions import Conditions, draw_seed
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.progress import Progress
-from greenproof.rules.request import Isolation, Request
+from greenproof.rules.request import Isolation, RunRequest
 from greenproof.rules.wording import plural
 from greenproof.runners.opening import open_runner
 from greenproof.workspaces.bubblewrap import sandbox_problem
@@ -37,7 +37,11 @@ _SNAPSHOT_ATTEMPTS = 3
 
 @contextmanager
 def open_workbench(
-    request: Request, progress: Progress, *, keep_blobs: bool = True, today: Snapshot | None = None
+    request: RunRequest,
+    progress: Progress,
+    *,
+    keep_blobs: bool = True,
+    today: Snapshot | None = None,
 ) -> Iterator["Workbench"]:
     """Without `keep_blobs` a snapshot is quicker, but only its own tree can be run.
 
@@ -51,7 +55,7 @@ def open_workbench(
 class Workbench:
     def __init__(
         self,
-        request: Request,
+        request: RunRequest,
         progress: Progress,
         scratch: Path,
         stack: ExitStack,
@@ -83,7 +87,7 @@ class Workbench:
         self._set_up_failed = False
 
     @cached_property
-    def plainest(self) -> Mode:
+    def reference_mode(self) -> Mode:
         """The way of running with the least of ours in it. --setup is run so."""
         in_place = self.request.isolation is not Isolation.COPY and not sandbox_problem()
         return IN_PLACE if in_place else Mode()
@@ -102,7 +106,7 @@ class Workbench:
     def fresh_trial(self) -> Trial:
         return Trial(conditions=self.draw())
 
-    def advance(self, request: Request) -> None:
+    def advance(self, request: RunRequest) -> None:
         """Go on with the working tree as it now is."""
         old, check = self.snapshot, request.check
         self.snapshot, self.holds_tree = self.look(keep_blobs=True), False
@@ -241,7 +245,7 @@ class Workbench:
             engine.expect(self._expected)
         if check.setup and not runner.is_remote:
             self.progress.activity("Setting up")
-            engine.set_up(check.setup, self.plainest)
+            engine.set_up(check.setup, self.reference_mode)
         return engine
 
     def _is_as_set_up(self, old: Snapshot, check: Check) -> bool:

@@ -1,39 +1,33 @@
 """The change, with its uncovered lines and surviving mutants in place."""
 
-from collections.abc import Mapping
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from textwrap import wrap
-from typing import Any
 
 from greenproof.render.console import Page
+from greenproof.rules.adequacy import Adequacy
 from greenproof.rules.wording import plural, safe
 
 _LINES_SHOWN, _COLUMN = 80, 60
 
 
-def print_change(page: Page, adequacy: Mapping[str, Any]) -> None:
-    uncovered = {(entry["path"], entry["line"]) for entry in adequacy["uncovered"]}
-    survivors: dict[tuple[str, int], list[str]] = {}
-    for entry in adequacy["survivors"]:
-        survivors.setdefault((entry["path"], entry["line"]), []).append(entry["change"])
-
-    for path, rows in groupby(adequacy["excerpt"][:_LINES_SHOWN], lambda row: row["path"]):
+def print_change(page: Page, adequacy: Adequacy) -> None:
+    for path, rows in groupby(adequacy.excerpt[:_LINES_SHOWN], lambda row: row.path):
         page.line()
         page.line((path, "bold"), wrap=False)
         previous = None
         for row in rows:
-            line, place = row["line"], (path, row["line"])
+            line, is_uncovered = row.line, adequacy.is_uncovered(row)
             if previous and line > previous + 1:
                 page.line((f"{'...':>6}", "dim"), wrap=False)
             previous = line
-            style = "red" if place in uncovered else "green" if row["changed"] else "dim"
-            code = f"{'+' if row['changed'] else ' '} {row['text'].expandtabs(4)}".rstrip()
-            note = "  <- never runs" if place in uncovered else ""
+            style = "red" if is_uncovered else "green" if row.changed else "dim"
+            code = f"{'+' if row.changed else ' '} {row.text.expandtabs(4)}".rstrip()
+            note = "  <- never runs" if is_uncovered else ""
             page.line((f"{line:6} ", "dim"), (code, style), (note, "bold red"), wrap=False)
-            for change in survivors.get(place, ()):
+            for change in adequacy.survivors_at(row):
                 page.line((f"^ no test notices {change}", "yellow"), indent=9, wrap=False)
-    if (hidden := len(adequacy["excerpt"]) - _LINES_SHOWN) > 0:
+    if (hidden := len(adequacy.excerpt) - _LINES_SHOWN) > 0:
         page.line(f"And {plural(hidden, 'more line')}, which --json lists.")
 
 

@@ -57,11 +57,9 @@ def annotations(verdict: Verdict, view: ReportView) -> list[str]:
             found.append(
                 annotate(level, "coverage", ["The check never runs this."], (path, start), end)
             )
-    for mutant in (view.adequacy or {}).get("survivors", ()):
-        place = (mutant["path"], mutant["line"])
-        found.append(
-            annotate("warning", "mutation", [f"No test notices {mutant['change']}"], place)
-        )
+    for mutant in view.adequacy.survivors if view.adequacy else ():
+        said = f"No test notices {mutant.change}"
+        found.append(annotate("warning", "mutation", [said], (mutant.path, mutant.line)))
     return found[:_MOST_ANNOTATIONS]
 
 
@@ -104,13 +102,6 @@ def _summary_lines(verdict: Verdict, view: ReportView) -> Iterator[str]:
     yield from (f"- Warning: {_prose(warning)}" for warning in verdict.warnings)
 
 
-def _uncovered(view: ReportView) -> dict[str, set[int]]:
-    lines: dict[str, set[int]] = {}
-    for entry in (view.adequacy or {}).get("uncovered", ()):
-        lines.setdefault(entry["path"], set()).add(entry["line"])
-    return lines
-
-
 def _prose(text: str) -> str:
     """An entity is never markup, a link or a mention."""
     return re.sub(
@@ -124,3 +115,7 @@ def _data(text: str) -> str:
 
 def _property(text: str) -> str:
     return _data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def _uncovered(view: ReportView) -> dict[str, set[int]]:
+    return view.adequacy.uncovered_by_path if view.adequacy else {}

@@ -55,7 +55,6 @@ def html_page(verdict: Verdict, view: ReportView) -> bytes:
         grid=_grid(tally) if tally else None,
         curve=_curve(tally, view.target) if tally and len(tally) > 1 else None,
         matrices=[(record, list(_cells(record))) for record in view.records if record.bundle.runs],
-        change=_change(view.adequacy or {}),
     )
 
 
@@ -128,16 +127,3 @@ def _cells(record: Any) -> Any:
                 for c, h in zip(cells, histories, strict=True)
             ],
         )
-
-
-def _change(adequacy: Any) -> dict[str, list[dict[str, Any]]]:
-    uncovered = {(entry["path"], entry["line"]) for entry in adequacy.get("uncovered", ())}
-    survivors: dict[tuple[str, int], list[str]] = {}
-    for entry in adequacy.get("survivors", ()):
-        survivors.setdefault((entry["path"], entry["line"]), []).append(entry["change"])
-    by_file: dict[str, list[dict[str, Any]]] = {}
-    for row in adequacy.get("excerpt", ()):
-        place = (row["path"], row["line"])
-        notes = {"uncovered": place in uncovered, "survivors": survivors.get(place, [])}
-        by_file.setdefault(row["path"], []).append(row | notes)
-    return by_file

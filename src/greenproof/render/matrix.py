@@ -1,20 +1,16 @@
 """A revert control's four cells, in a terminal."""
 
-from typing import TYPE_CHECKING
-
 from greenproof.render.console import Page
 from greenproof.render.strip import pass_strip
 from greenproof.rules.matrix import TREES, Cell, label, outcomes
-
-if TYPE_CHECKING:
-    from greenproof.rules.record import Record
+from greenproof.rules.record import Record
 
 _CELL_STYLES = {Cell.STABLE_PASS: "green", Cell.STABLE_FAIL: "red", Cell.MIXED: "yellow"}
 _TITLES = ("with the patch", "without it")
 _MARKS = 28
 
 
-def print_matrix(page: Page, record: "Record") -> None:
+def print_matrix(page: Page, record: Record) -> None:
     runs = record.bundle.plain_runs
     if not runs:
         return

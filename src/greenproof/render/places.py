@@ -6,7 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from greenproof.rules.approvals import approve_command
-from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.findings import Dimension, Finding, Violation
+from greenproof.rules.harness import TOOLCHAINS
+from greenproof.rules.test_ids import TestId
 from greenproof.rules.verdict import ReportView
 
 _MAX_SOURCE_BYTES = 2 << 20
@@ -19,37 +21,30 @@ def path_of(finding: Finding) -> str | None:
 
 
 def cure_of(finding: Finding) -> str:
-    if finding.approval_id:
+    if isinstance(finding, Violation) and finding.approval_id:
         return f"To approve this change, a person runs: {approve_command([finding.approval_id])}"
-    return (
-        f"To approve this change, a person adds: {finding.approve}"
-        if finding.approve
-        else finding.cure
-    )
+    if isinstance(finding, Violation) and finding.approve:
+        return f"To approve this change, a person adds: {finding.approve}"
+    return finding.cure
 
 
 def place_of(finding: Finding, workdir: Path) -> tuple[str, int] | None:
     """The file from the workdir, and the line that failed or else that names the test."""
     if not finding.test:
-        return (path, finding.line or 1) if (path := path_of(finding)) else None
-    owner, _, name = finding.test.partition("::")
-    name = re.split(r"::| > ", re.sub(r"\[.*", "", name, flags=re.S))[-1]
-    if files := _go_files(owner, workdir):
-        name = f"func {name.partition('/')[0]}("
-    for file in files or [workdir / owner]:
+        line = finding.line if isinstance(finding, Violation) else None
+        return (path, line or 1) if (path := path_of(finding)) else None
+    test, files = TestId(finding.test), list[Path]()
+    name = test.scopes[-1].rpartition(" > ")[2]
+    for toolchain in TOOLCHAINS:
+        if of_package := toolchain.files_of_package(test, workdir):
+            files, name = of_package, toolchain.declaration(test) or name
+    for file in files or [workdir / test.file]:
         text = _text(file)
         if text and (name in text or not files):
             said = re.search(rf"(?<![\w.-]){re.escape(file.name)}:(\d+)", finding.failure)
             named = text[: max(0, text.find(name))].count("\n") + 1
             return os.path.relpath(file, workdir), int(said[1]) if said else named
     return None
-
-
-def _go_files(package: str, workdir: Path) -> list[Path]:
-    module = re.search(r"^module (\S+)", _text(workdir / "go.mod"), re.M)
-    if not (module and f"{package}/".startswith(f"{module[1]}/")):
-        return []
-    return sorted(Path(f"{workdir}{package.removeprefix(module[1])}").glob("*_test.go"))
 
 
 def _text(path: Path) -> str:

@@ -9,8 +9,9 @@ from greenproof.render.console import Page, print_warnings
 from greenproof.render.matrix import print_matrix
 from greenproof.render.strip import pass_strip, strip
 from greenproof.render.timeline import print_entry
-from greenproof.rules.findings import VARIED, Dimension, Finding, Gate
+from greenproof.rules.findings import VARIED, Finding, Gate, Red, Violation
 from greenproof.rules.halts import Reason
+from greenproof.rules.matrix import Decision
 from greenproof.rules.observation import Outcome
 from greenproof.rules.report import Held
 from greenproof.rules.tally import Tally
@@ -41,9 +42,9 @@ def print_verdict(verdict: Verdict) -> None:
         print_entry(page, entry)
     if view.gates:
         page.line()
-    for name, status, detail in view.gates:
-        state = (f"{status:9}", _STYLES.get(status, "yellow"))
-        page.line(state, (f"{name:13}", "bold"), detail, indent=2, wrap=False)
+    for row in view.gates:
+        state = (f"{row.status:9}", _STYLES.get(row.status, "yellow"))
+        page.line(state, (f"{row.name:13}", "bold"), row.detail, indent=2, wrap=False)
     _print_dimensions(page, view.dimensions)
     if view.command == "revert-control":
         # Its one finding is the headline.
@@ -82,77 +83,86 @@ def _print_findings(page: Page, view: ReportView, findings: Sequence[Finding]) -
     by_cause: dict[object, list[Finding]] = {}
     for number, finding in enumerate(findings):
         shared = finding.test and finding.dimension in VARIED
-        cause = (finding.dimension, finding.detail.partition(": in ")[0]) if shared else number
+        cause = (finding.dimension, finding.gist or finding.detail) if shared else number
         by_cause.setdefault(cause, []).append(finding)
     groups = list(by_cause.values())
     for first, *alike in groups[:_FINDINGS_SHOWN]:
         page.line()
-        _print_finding(page, view, first, [finding.test or "" for finding in alike])
+        if isinstance(first, Violation):
+            _print_violation(page, view, first)
+        elif isinstance(first, Red):
+            _print_red(page, view, first)
+        else:
+            _print_fault(page, view, first, [finding.test or "" for finding in alike])
     if hidden := sum(map(len, groups[_FINDINGS_SHOWN:])):
         page.line()
         page.line(f"And {plural(hidden, 'more finding')}, which --json lists.")
 
 
-def _print_finding(page: Page, view: ReportView, finding: Finding, alike: list[str]) -> None:
-    def labelled(label: str, text: str | None, style: str = "cyan") -> None:
-        if text:
-            page.line((f"{label}: ", "bold"), (text, style), indent=2, wrap=not style)
+def _print_violation(page: Page, view: ReportView, found: Violation) -> None:
+    label = ("changed: ", "bold yellow") if found.alters_a_test else ("violation: ", "bold red")
+    page.line(label, found.detail)
+    if found.cheat and found.new:
+        page.line((f"{found.line:4} ", "dim"), (found.new, "red"), indent=2, wrap=False)
+    elif found.old or found.new:
+        print_side_by_side(page, found.old, found.new)
+    _print_failure(page, view, found)
+    if found.reason is Reason.METRIC_INTEGRITY_VIOLATION and not found.cheat:
+        _labelled(page, "Changed", listing(found.culprits, 6), "")
+    _labelled(page, "Approval id", found.approval_id)
+    _labelled(page, "To allow it for one call, a person adds", found.approve)
 
-    record, style = finding.record, "bold red" if finding.is_error else "yellow"
-    tally = view.tally if finding.gate not in (None, Gate.ADEQUACY) else None
-    if finding.dimension is Dimension.VIOLATION:
-        label = ("changed: ", "bold yellow") if finding.alters_a_test else ("violation: ", style)
-        page.line(label, finding.detail)
-        if finding.cheat and finding.new:
-            page.line((f"{finding.line:4} ", "dim"), (finding.new, "red"), indent=2, wrap=False)
-        elif finding.old or finding.new:
-            print_side_by_side(page, finding.old, finding.new)
-    else:
-        subject = finding.test or (
-            "the change" if finding.gate is Gate.ADEQUACY else "the whole check"
-        )
-        word = "known" if finding.known else finding.severity if finding.gate else finding.kind
-        aside = (
-            f"  cause: {finding.dimension}"
-            if finding.gate
-            else f"  {record.decision}"
-            if record
-            else ""
-        )
-        page.line(
-            (
-                f"{word}: ",
-                style,
-            ),
-            (subject, "bold"),
-            (aside, "dim"),
-            wrap=False,
-        )
-        history = _history(tally, finding.test) if tally else []
-        if finding.history:
-            page.line(*pass_strip(finding.history, unicode=page.unicode), indent=2, wrap=False)
-        elif len(set(history)) > 1 or Outcome.RETRIED in history:
-            page.line(*strip(history, unicode=page.unicode), indent=2, wrap=False)
-        page.line(finding.detail, indent=2)
+
+def _print_red(page: Page, view: ReportView, red: Red) -> None:
+    _print_title(page, red, red.kind, red.decision)
+    if red.history:
+        page.line(*pass_strip(red.history, unicode=page.unicode), indent=2, wrap=False)
+    page.line(red.detail, indent=2)
+    _print_failure(page, view, red)
+    if red.control and not red.is_steady:
+        print_matrix(page, red.control)
+    _labelled(page, "Measure it again", red.renew)
+    if red.control and red.decision is Decision.HARNESS_NOT_PATCH and red.is_error:
+        command = f"greenproof freeze harness {red.control.id} --expires 14d"
+        _labelled(page, "A person can waive it", command)
+    _print_path(page, "Record", red.record)
+
+
+def _print_fault(page: Page, view: ReportView, fault: Finding, alike: list[str]) -> None:
+    tally = None if fault.gate is Gate.ADEQUACY else view.tally
+    _print_title(
+        page, fault, "known" if fault.known else fault.severity, f"cause: {fault.dimension}"
+    )
+    history = _history(tally, fault.test) if tally else []
+    if len(set(history)) > 1 or Outcome.RETRIED in history:
+        page.line(*strip(history, unicode=page.unicode), indent=2, wrap=False)
+    page.line(fault.detail, indent=2)
+    _print_failure(page, view, fault)
+    _labelled(page, "Likewise", listing(alike, most=6), "")
+    _labelled(page, "Cure", fault.cure, "")
+    _labelled(page, "See it", fault.reproduce)
+    _print_path(page, "Log", _log(tally, fault.test) if tally else None)
+
+
+def _print_title(page: Page, finding: Finding, word: str, aside: str | None) -> None:
+    subject = finding.test or ("the change" if finding.gate is Gate.ADEQUACY else "the whole check")
+    label = (f"{word}: ", "bold red" if finding.is_error else "yellow")
+    page.line(label, (subject, "bold"), (f"  {aside}" if aside else "", "dim"), wrap=False)
+
+
+def _print_failure(page: Page, view: ReportView, finding: Finding) -> None:
     failure = finding.failure.replace(f"{view.workdir}/", "")
     page.quote(failure, indent=2, lines=slice(8) if finding.test else slice(-8, None))
-    if finding.halts_as is Reason.METRIC_INTEGRITY_VIOLATION and not finding.cheat:
-        labelled("Changed", listing(finding.culprits, 6), "")
-    if record and not finding.is_steady:
-        print_matrix(page, record)
-    labelled("Likewise", listing(alike, most=6), "")
-    labelled("Cure", finding.cure, "")
-    labelled("See it" if finding.gate else "Measure it again", finding.reproduce)
-    labelled("Approval id", finding.approval_id)
-    labelled("To allow it for one call, a person adds", finding.approve)
-    if record and record.decision == "HARNESS_NOT_PATCH" and finding.is_error:
-        labelled("A person can waive it", f"greenproof freeze harness {record.id} --expires 14d")
-    for name, path in (
-        ("Record", finding.record_path),
-        ("Log", tally and _log(tally, finding.test)),
-    ):
-        if path:
-            page.line((f"{name}: {os.path.relpath(str(path))}", "dim"), indent=2, wrap=False)
+
+
+def _labelled(page: Page, label: str, text: str | None, style: str = "cyan") -> None:
+    if text:
+        page.line((f"{label}: ", "bold"), (text, style), indent=2, wrap=not style)
+
+
+def _print_path(page: Page, label: str, path: str | None) -> None:
+    if path:
+        page.line((f"{label}: {os.path.relpath(path)}", "dim"), indent=2, wrap=False)
 
 
 def _history(tally: Tally, test: str | None) -> list[Outcome | None]:

@@ -8,7 +8,7 @@ from greenproof.engine.runner import LocalRunner, Runner
 from greenproof.engine.scheduler import Engine, Result
 from greenproof.engine.trial import SANDBOX, Mode, Trial, Witness
 from greenproof.git.bases import NoRevert
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.measure.patch import Patch
 from greenproof.measure.sharing import safe_jobs, shared_things
 from greenproof.measure.workbench import Workbench
@@ -67,11 +67,11 @@ class CellEngines:
         )
         lock = state_folder(bench.request.workdir) / "runner-a.lock"
         bench.stack.enter_context(locked(lock, busy))
-        return self._cell(LocalRunner(), PATCH, bench.plainest)
+        return self._cell(LocalRunner(), PATCH, bench.reference_mode)
 
     @cached_property
     def local_revert(self) -> CellEngine:
-        return self._cell(LocalRunner(), REVERT, self.bench.plainest)
+        return self._cell(LocalRunner(), REVERT, self.bench.reference_mode)
 
     @cached_property
     def all(self) -> list[CellEngine]:

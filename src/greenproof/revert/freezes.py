@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from greenproof.git.bases import NoRevert
 from greenproof.revert.engines import CellEngine, CellEngines
 from greenproof.revert.property import Property
+from greenproof.rules.bounds import STEADY_FAILURES
 from greenproof.rules.excuses import KnownFlake, frozen_by, is_clearly_worse
 from greenproof.rules.matrix import PATCH
-from greenproof.rules.pilot import MAX_K, STEADY_FAILURES
+from greenproof.rules.pilot import MAX_K
 from greenproof.rules.record import Record
 
 _LEAST_RUNS, _MOST_RUNS = 20, 40

@@ -7,8 +7,8 @@ from greenproof.rules.bundle import witness_id
 from greenproof.rules.conditions import Conditions
 from greenproof.rules.observation import Observation, Outcome, fatal_signal
 from greenproof.rules.obstacles import obstacle
-from greenproof.rules.orders import module_of
 from greenproof.rules.pilot import Pilot
+from greenproof.rules.test_ids import TestId, by_file
 
 _FINE = (Outcome.PASSED, Outcome.XFAILED, Outcome.XPASSED)
 
@@ -37,10 +37,10 @@ class Property:
             return None if obstacle(run) and not died else run.clean
         if test in run.tests:
             return None if run.tests[test] is Outcome.SKIPPED else run.tests[test] in _FINE
-        if run.tests.get(module_of(test)) is Outcome.ERROR:
+        if run.tests.get(TestId(test).file) is Outcome.ERROR:
             return False
         # A file or a subtest has an outcome of its own only when it fails.
         parent = test.partition("[subtest ")[0]
-        if parent in run.tests or test in map(module_of, run.tests):
+        if parent in run.tests or test in by_file(run.tests):
             return True
         return None

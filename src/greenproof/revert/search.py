@@ -8,10 +8,11 @@ from greenproof.engine.trial import Trial, Witness
 from greenproof.frameworks.reader import traits_of
 from greenproof.revert.engines import CellEngines
 from greenproof.revert.property import Property
+from greenproof.rules.bounds import STEADY_PASSES
 from greenproof.rules.halts import UsageError
 from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.pilot import STEADY_PASSES, Pilot
-from greenproof.rules.test_ids import candidates, resolve
+from greenproof.rules.pilot import Pilot
+from greenproof.rules.test_ids import TestId, candidates, resolve
 from greenproof.settings.values import sentence, suggest
 
 _RUNS_ALONE = 20
@@ -56,7 +57,7 @@ class Search:
     def _can_choose(self, test: str) -> bool:
         if self._suite:
             return test in self._suite.test_set
-        return "::" in test and traits_of(self._engines.survey.results).shuffles
+        return TestId(test).is_single and traits_of(self._engines.survey.results).shuffles
 
     def _first_failure(self, found: Property) -> Observation | None:
         engines, test = self._engines, found.witness.test

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from greenproof.rules.findings import Excuse, ExcuseKind, Finding
+from greenproof.rules.findings import Excuse, ExcuseKind, Finding, Violation, only
 
 ALL = "all"
 _BY_FLAG = Excuse(ExcuseKind.APPROVAL, "--approve was given")
@@ -26,7 +26,7 @@ class Approval:
     covers: str
     excuse: Excuse = _BY_FLAG
 
-    def fits(self, finding: Finding) -> bool:
+    def fits(self, finding: Violation) -> bool:
         approval_id = finding.approval_id
         return bool(approval_id and self.covers in (approval_id, finding.id, ALL))
 
@@ -37,4 +37,4 @@ def approve_command(ids: Sequence[str], workdir: str = ".") -> str:
 
 
 def approval_ids(findings: Iterable[Finding]) -> list[str]:
-    return [finding.approval_id for finding in findings if finding.is_error and finding.approval_id]
+    return [f.approval_id for f in only(Violation, findings) if f.is_error and f.approval_id]

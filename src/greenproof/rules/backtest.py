@@ -85,7 +85,7 @@ class JudgedCommit:
             "plain_seconds": _rounded(self.plain_seconds),
             "plain_commit": self.plain_commit,
             "cost": _rounded(self.cost),
-            "steps": verdict.keys.get("cost", []),
+            "steps": verdict.to_json().get("cost", []),
         }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from greenproof.rules.findings import Dimension, Finding, Gate
+from greenproof.store.files import RunCount
 
 NAME = "greenproof-baseline.json"
 # An id of these names a test, and a new address of that test is a new fault.
@@ -17,15 +18,19 @@ class Known:
     id: str
     dimension: Dimension
     test: str | None
-    detail: str
+    detail: str = ""
     # The command that it was found in.
-    check: str
+    check: str = ""
     addresses: tuple[str, ...] = ()
     # Of a flake with no known cause: how many runs must agree to show that it is gone.
     runs_to_mend: int = 0
     # And how often it failed, from which a worse one can be told.
-    failures: int = 0
-    runs: int = 0
+    failures: RunCount = 0
+    runs: RunCount = 0
+
+    def __post_init__(self) -> None:
+        if self.failures > self.runs:
+            raise ValueError("it has more failures than runs")
 
     def is_about(self, finding: Finding) -> bool:
         # One call finds a flake's cause, and another only sees it flake.

@@ -1,11 +1,15 @@
 """What a report says of the baseline: which entries still hold, which are mended, what is new."""
 
+from dataclasses import dataclass
+from typing import Annotated
+
 from greenproof.rules.baseline import BY_ADDRESS, NAME, Known
 from greenproof.rules.bounds import runs_for
-from greenproof.rules.excuses import is_clearly_worse
+from greenproof.rules.excuses import describe_excuses, is_clearly_worse
 from greenproof.rules.findings import VARIED, Dimension, Finding, Gate
 from greenproof.rules.observation import Outcome
 from greenproof.rules.report import Report
+from greenproof.rules.serialising import described
 from greenproof.rules.wording import listing
 
 _CONFIDENCE = 0.95
@@ -34,7 +38,7 @@ def mended(report: Report) -> list[Known]:
 def _was_measured(entry: Known, report: Report) -> bool:
     dimension = entry.dimension
     if dimension is Dimension.RED:
-        return all(red.test != entry.test for red in report.of(Dimension.RED))
+        return all(red.test != entry.test for red in report.reds)
     if dimension in VARIED:
         return dimension in report.applied and not report.unexplained
     if dimension is Dimension.UNKNOWN:
@@ -78,21 +82,35 @@ def _entry(finding: Finding, report: Report) -> Known:
     )
 
 
-def keys(report: Report) -> dict[str, object] | None:
-    """The JSON key `baseline`."""
+@dataclass(frozen=True)
+class BaselineEntry:
+    id: str
+    test: str | None
+    dimension: Dimension
+
+
+@dataclass(frozen=True)
+class BaselineReview:
+    known: Annotated[list[BaselineEntry], described("Found again in this call.")]
+    mended: Annotated[list[BaselineEntry], described("Looked for in this call, and not found.")]
+
+
+def review_baseline(report: Report) -> BaselineReview | None:
     excuses = report.request.excuses
     if not (excuses.baseline or excuses.writes_baseline):
         return None
 
-    def named(faults: list[Known] | list[Finding]) -> list[dict[str, object]]:
-        return [{"id": f.id, "test": f.test, "dimension": f.dimension} for f in faults]
+    def named(faults: list[Known] | list[Finding]) -> list[BaselineEntry]:
+        return [BaselineEntry(fault.id, fault.test, fault.dimension) for fault in faults]
 
-    return {"known": named(report.known), "mended": named(mended(report))}
+    return BaselineReview(named(report.known), named(mended(report)))
 
 
-def notes(report: Report) -> list[str]:
+def notes_on_excuses(report: Report) -> list[str]:
+    """Which were used, and which entries of the baseline are needed no more."""
+    used = describe_excuses(report.excused)
     if not (gone := mended(report)):
-        return []
+        return used
     names = listing([f"{entry.test or 'the check'} ({entry.dimension})" for entry in gone], 6)
     shrink = f" Run `greenproof doctor --write-baseline` to shrink {NAME}."
-    return [f"Mended: {names}.{'' if report.request.excuses.writes_baseline else shrink}"]
+    return [*used, f"Mended: {names}.{'' if report.request.excuses.writes_baseline else shrink}"]

@@ -4,6 +4,8 @@ import math
 from fractions import Fraction
 
 MIN_RUNS = 10
+# A 90% flake fails so often in a row 1.5% of the time, and a 5% one passes so often 0.6%.
+STEADY_FAILURES, STEADY_PASSES = 40, 100
 
 
 def upper_bound(flakes: int, runs: int, confidence: float) -> float:

@@ -24,7 +24,7 @@ _REQUIRED = ("witness_id", "fixture_digest", "patch_id", "revert_id", "k", "runn
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class BundledRun(Frozen):

@@ -1,27 +1,34 @@
 """The one rule by which a fault is excused. See docs/policy.md."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import Annotated
 
 from greenproof.rules import baseline
 from greenproof.rules.approvals import Approval
 from greenproof.rules.baseline import Known
 from greenproof.rules.bounds import fisher_p
-from greenproof.rules.findings import Dimension, Excuse, ExcuseKind, Finding, Gate, Severity
+from greenproof.rules.findings import (
+    AnyFinding,
+    Dimension,
+    Excuse,
+    ExcuseKind,
+    Finding,
+    Gate,
+    Red,
+    Severity,
+    Violation,
+)
 from greenproof.rules.globs import matcher
-from greenproof.rules.observation import without_parameters
-from greenproof.rules.quarantine import NAME, Quarantine, covering
+from greenproof.rules.quarantine import NAME, Quarantine, covering, frozen_harnesses
+from greenproof.rules.record import Record
+from greenproof.rules.serialising import described
 from greenproof.rules.tally import Tally
-from greenproof.rules.test_ids import candidates
+from greenproof.rules.test_ids import TestId, candidates
 from greenproof.rules.wording import listing
 
-if TYPE_CHECKING:
-    from greenproof.rules.record import Record
-
-WAIVED = " Waived."
 WAIVER = Excuse(ExcuseKind.WAIVER, "a waiver")
 _ALLOWED = Excuse(ExcuseKind.ALLOWED, "--allow-test-change was given")
 _IN_BASELINE = Excuse(ExcuseKind.BASELINE, "it is in the baseline", record=baseline.NAME)
@@ -60,26 +67,26 @@ class Excuses:
     # --write-baseline: whatever this call finds is about to be an entry.
     writes_baseline: bool = False
     quarantine: tuple[Quarantine, ...] = ()
-    freezes: tuple["Record", ...] = ()
+    freezes: tuple[Record, ...] = ()
     # A violation for each excuse that the change itself adds or widens.
-    added: tuple[Finding, ...] = ()
+    added: tuple[Violation, ...] = ()
     # Likewise for approval records that nobody has vouched for.
-    unvouched: tuple[Finding, ...] = ()
+    unvouched: tuple[Violation, ...] = ()
 
-    def apply(self, finding: Finding, tally: Tally | None = None) -> Finding:
+    def apply(self, finding: AnyFinding, tally: Tally | None = None) -> AnyFinding:
         """The counted runs say what tests there are, and how often they fail."""
-        excuse = self._for(finding, tally or Tally()) if finding.is_error else None
-        if not excuse:
+        if not (finding.is_error and (excuse := self._for(finding, tally or Tally()))):
             return finding
-        detail = finding.detail + WAIVED * (excuse is WAIVER)
-        return replace(finding, severity=Severity.WARNING, excused_by=excuse, detail=detail)
+        if excuse is WAIVER:
+            gist = finding.gist or finding.detail
+            finding = replace(finding, detail=f"{finding.detail} Waived.", gist=gist)
+        return replace(finding, severity=Severity.WARNING, excused_by=excuse)
 
     def known_flake(self, test: str | None, tests: Collection[str]) -> KnownFlake | None:
         """One that has expired is given only if there is no other."""
-        frozen = filter(None, (record.as_quarantine() for record in self.freezes))
         found = [
             KnownFlake(_in_quarantine(entry), entry.failures, entry.runs, entry.expires)
-            for entry in (*self.quarantine, *frozen)
+            for entry in (*self.quarantine, *frozen_harnesses(self.freezes))
             if test and covering(test, [entry], tests)
         ]
         found += (
@@ -97,26 +104,26 @@ class Excuses:
         return {t for t in meant if (flake := self.known_flake(t, tests)) and not flake.has_expired}
 
     def _for(self, finding: Finding, tally: Tally) -> Excuse | None:
-        if finding.dimension is Dimension.VIOLATION:
+        if isinstance(finding, Violation):
             return self._for_violation(finding)
-        if finding.dimension is Dimension.RED:
+        if isinstance(finding, Red):
             return self._for_red(finding, tally)
         if {finding.dimension, finding.gate} & self.waived:
             return WAIVER
         # Adequacy is about a change, so nothing from before the change can know it.
         return None if finding.gate is Gate.ADEQUACY else self._for_fault(finding, tally)
 
-    def _for_violation(self, finding: Finding) -> Excuse | None:
+    def _for_violation(self, finding: Violation) -> Excuse | None:
         if approval := next((each for each in self.approvals if each.fits(finding)), None):
             return approval.excuse
-        ids = (finding.test, without_parameters(finding.test)) if finding.test else ()
+        ids = (finding.test, TestId(finding.test).without_parameters) if finding.test else ()
         by_id = any(id_ == glob or fnmatchcase(id_, glob) for glob in self.allowed for id_ in ids)
         by_path = finding.culprits and all(map(matcher(self.allowed), finding.culprits))
         return _ALLOWED if finding.approve and (by_id or by_path) else None
 
-    def _for_red(self, red: Finding, tally: Tally) -> Excuse | None:
-        if red.record and red.record.freeze:
-            return frozen_by(red.record.id, red.record.freeze.expires)
+    def _for_red(self, red: Red, tally: Tally) -> Excuse | None:
+        if red.control and red.control.freeze:
+            return frozen_by(red.control.id, red.control.freeze.expires)
         if red.flakes_as_known and (flake := self.known_flake(red.test, tally.first_outcomes)):
             return flake.excuse
         is_old = red.test and red.red_on_base and red.is_steady
@@ -149,17 +156,33 @@ def _in_quarantine(entry: Quarantine) -> Excuse:
     return Excuse(ExcuseKind.QUARANTINE, f"until {entry.expires:%Y-%m-%d}", entry.owner, NAME)
 
 
-def to_json(finding: Finding) -> dict[str, Any]:
-    """An entry of `excuses` or `approvals`."""
-    assert finding.excused_by
-    return vars(finding.excused_by) | {
-        "id": finding.id,
-        "approval_id": finding.approval_id,
-        "test": finding.test,
-        "dimension": finding.dimension,
-        "paths": finding.culprits,
-        "detail": finding.detail,
-    }
+@dataclass(frozen=True, kw_only=True)
+class Excused:
+    """A fault that did not count."""
+
+    # Receipts of format 1 hold only approvals, and need not say so.
+    kind: ExcuseKind = ExcuseKind.APPROVAL
+    dimension: Dimension = Dimension.VIOLATION
+    reason: str
+    by: str | None
+    record: Annotated[str | None, described("From the workdir. Null: a flag or the policy.")]
+    id: str
+    approval_id: str | None
+    test: str | None
+    paths: tuple[str, ...]
+    detail: str
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Excused":
+        return cls(
+            **vars(finding.excused_by),
+            dimension=finding.dimension,
+            id=finding.id,
+            approval_id=finding.approval_id if isinstance(finding, Violation) else None,
+            test=finding.test,
+            paths=finding.culprits,
+            detail=finding.detail,
+        )
 
 
 _TITLES = {
@@ -172,14 +195,14 @@ _TITLES = {
 }
 
 
-def describe(entries: Iterable[Mapping[str, Any]]) -> list[str]:
-    """A sentence for each excuse among what `to_json` gave, which a receipt may have stored."""
+def describe_excuses(entries: Iterable[Excused]) -> list[str]:
+    """A sentence for each excuse."""
     subjects: dict[str, dict[str, None]] = {}
     for entry in entries:
-        kind, by = entry.get("kind", ExcuseKind.APPROVAL), entry["by"]
-        title = _TITLES[kind].format(by=f" by {by}" if by else "", reason=entry["reason"])
-        subject = entry["test"] or listing(entry["paths"]) or "the check"
-        if kind in (ExcuseKind.WAIVER, ExcuseKind.BASELINE):
-            subject = f"{entry['test'] or 'the check'} ({entry['dimension']})"
+        by = f" by {entry.by}" if entry.by else ""
+        title = _TITLES[entry.kind].format(by=by, reason=entry.reason)
+        subject = entry.test or listing(entry.paths) or "the check"
+        if entry.kind in (ExcuseKind.WAIVER, ExcuseKind.BASELINE):
+            subject = f"{entry.test or 'the check'} ({entry.dimension})"
         subjects.setdefault(title, {})[subject] = None
     return [f"{title}: {listing(list(names), 6)}." for title, names in subjects.items()]

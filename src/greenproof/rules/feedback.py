@@ -1,9 +1,9 @@
 """What is wrong with a tree, written for an agent to act on."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.adequacy import Adequacy
+from greenproof.rules.findings import Finding, Red, Violation, only
 from greenproof.rules.secrets import masked
 from greenproof.rules.wording import line_ranges, plural, safe, without_colour
 
@@ -30,7 +30,7 @@ def feedback(
     headline: str,
     findings: Sequence[Finding] = (),
     *,
-    adequacy: Mapping[str, Any] | None = None,
+    adequacy: Adequacy | None = None,
     output: str = "",
     task: str = "",
     regressed: Sequence[str] = (),
@@ -39,13 +39,11 @@ def feedback(
 
     `output` is the check's own last words, where no test is to blame.
     """
-    uncovered: dict[str, set[int]] = {}
-    for entry in (adequacy or {}).get("uncovered", ()):
-        uncovered.setdefault(entry["path"], set()).add(entry["line"])
-    reds = [finding for finding in findings if finding.dimension is Dimension.RED]
+    uncovered = adequacy.uncovered_by_path if adequacy else {}
+    reds = only(Red, findings)
     reds.sort(key=lambda red: red.test not in regressed)
     output = output or next((red.failure for red in reds if not red.test), "")
-    violations = [finding for finding in findings if finding.dimension is Dimension.VIOLATION]
+    violations = only(Violation, findings)
     cheats = [finding for finding in violations if finding.cheat]
     violations = [finding for finding in violations if not finding.cheat]
     parts = {
@@ -64,8 +62,8 @@ def feedback(
             _item(f"{path}: {line_ranges(lines)}") for path, lines in uncovered.items()
         ],
         "Wrong versions of your code that no test notices": [
-            _item(f"{m['path']}:{m['line']}: {m['change']}")
-            for m in (adequacy or {}).get("survivors", ())
+            _item(f"{m.path}:{m.line}: {m.change}")
+            for m in (adequacy.survivors if adequacy else ())
         ],
         "Failing tests": [
             _item(red.test + ("" if red.is_steady else " (only in some runs)"), red.failure)

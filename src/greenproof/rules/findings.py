@@ -1,16 +1,18 @@
 """A fault of the check or of a change, with its cure."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from hashlib import sha256
 from itertools import takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, TypeVar
+
+from pydantic import computed_field
 
 from greenproof.rules.halts import Reason
-
-if TYPE_CHECKING:
-    from greenproof.rules.record import Record
+from greenproof.rules.matrix import Decision
+from greenproof.rules.record import Record
+from greenproof.rules.serialising import Internal, described
 
 
 class Gate(StrEnum):
@@ -85,10 +87,6 @@ AT_SITES = (
 WAIVABLE = (*Gate, *(dimension for dimension in Dimension if dimension.gate))
 # The `cheat` of failing held-out tests.
 HOLDOUT = "holdout"
-# How the reason begins for a dimension that has nothing to vary in this check.
-UNUSED = "No test of the check "
-# How the warning of a cheat that was not proved begins.
-SUSPECTED = "Suspected, and not proved: "
 
 
 class Severity(StrEnum):
@@ -122,51 +120,37 @@ def stable_id(*parts: str | None) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One fault. `id`, `test`, `dimension`, `severity`, `culprits`, `detail`, `cure`, `reproduce`
-    and `failure` are public."""
+    """One fault."""
 
     dimension: Dimension
-    # None: the check as a whole.
-    test: str | None = None
-    # What tells it from others of its dimension and test. No line number, and no absolute path.
-    about: str = ""
+    test: Annotated[str | None, described("Null: the check as a whole.")] = None
     severity: Severity = Severity.ERROR
-    # Tests, addresses, or paths from the workdir.
-    culprits: tuple[str, ...] = ()
+    culprits: Annotated[tuple[str, ...], described("Tests, addresses, or paths.")] = ()
     detail: str
     cure: str = ""
-    # A shell command that exits 1 in the workdir while the fault is there.
-    reproduce: str | None = None
-    # What the test or the check said when it went wrong.
-    failure: str = ""
+    reproduce: Annotated[str | None, described("Exits 1 while the fault is there.")] = None
+    failure: Annotated[str, described("What the test said when it went wrong.")] = ""
+    # What tells it from others of its dimension and test. No line number, and no absolute path.
+    about: Internal[str] = ""
+    # The detail without its counts, where it has any. Faults with one cause share it.
+    gist: Internal[str] = ""
     # It was an error, and this has made it a warning.
-    excused_by: Excuse | None = None
+    excused_by: Internal[Excuse | None] = None
     # Why a command stops for it, where no gate says so.
-    halts_as: Reason | None = None
-    # What a person adds to the command to accept it, where that is possible.
-    approve: str | None = None
-    # What `greenproof approve` takes: the id, and a digest of the content that it was found in.
-    approval_id: str | None = None
-    # Of a violation in the source: the kind of cheat, which is its guard's name.
-    cheat: str | None = None
-    line: int | None = None
-    # Of a violation: the code or the data that it is about, before the change and after it.
-    old: str = ""
-    new: str = ""
-    # Of a red test: whether it passed in each run, and the revert control's record and its file.
-    history: tuple[bool, ...] = ()
-    red_on_base: bool = False
-    # Of a known flake: it was measured again, and is no worse.
-    flakes_as_known: bool = False
-    # Or its excuse was found not to hold, which a revert control cannot change.
-    excuse_ended: bool = False
-    record: "Record | None" = None
-    record_path: Path | None = None
+    halts_as: Internal[Reason | None] = None
 
+    @computed_field
     @property
     def id(self) -> str:
         """The same on another machine, and after an edit elsewhere."""
         return stable_id(self.dimension, self.test, self.about)
+
+    @computed_field
+    @property
+    def known(self) -> bool:
+        """The baseline holds it. To the doctor, a flake in quarantine is known too."""
+        kind = self.excused_by and self.excused_by.kind
+        return kind is ExcuseKind.BASELINE or bool(kind and self.gate and not self.waived)
 
     @property
     def gate(self) -> Gate | None:
@@ -185,66 +169,91 @@ class Finding:
         return bool(self.excused_by and self.excused_by.kind is ExcuseKind.WAIVER)
 
     @property
-    def known(self) -> bool:
-        """The baseline holds it. To the doctor, a flake in quarantine is known too."""
-        kind = self.excused_by and self.excused_by.kind
-        return kind is ExcuseKind.BASELINE or bool(kind and self.gate and not self.waived)
+    def kind(self) -> str:
+        """The word that a report puts in front of it."""
+        return self.halts_as or self.dimension
 
-    @property
-    def is_approved(self) -> bool:
-        return self.dimension is Dimension.VIOLATION and bool(self.excused_by)
 
+@dataclass(frozen=True, kw_only=True)
+class Red(Finding):
+    """A test, or the whole check, that failed."""
+
+    dimension: Dimension = Dimension.RED
+    red_on_base: bool = False
+    record: Annotated[str | None, described("The file of its revert control.")] = None
+    control: Internal[Record | None] = None
+    # Whether it passed in each run.
+    history: Internal[tuple[bool, ...]] = ()
+    # It is a known flake, and has yet to be measured again.
+    may_be_known: Internal[bool] = False
+    # That was done, and it is no worse.
+    flakes_as_known: Internal[bool] = False
+    # Or its excuse was found not to hold, which a revert control cannot change.
+    excuse_ended: Internal[bool] = False
+
+    @computed_field
     @property
-    def alters_a_test(self) -> bool:
-        """An honest change may do that too, so it is for a person to judge."""
-        return self.dimension is Dimension.VIOLATION and bool(self.test) and not self.cheat
+    def frozen(self) -> bool:
+        return not (self.is_error or self.known)
+
+    @computed_field
+    @property
+    def decision(self) -> Decision | None:
+        return self.control.decision if self.control else None
+
+    @computed_field
+    @property
+    def renew(self) -> str | None:
+        """The command that measures a freeze again."""
+        return self.reproduce
 
     @property
     def is_steady(self) -> bool:
         return not any(self.history)
 
     @property
-    def kind(self) -> str:
-        """The word that a report puts in front of it."""
-        if self.dimension is Dimension.RED:
-            return "red" if self.is_error else "known" if self.known else "frozen"
-        return self.halts_as or self.dimension
+    def is_broken_by_the_change(self) -> bool:
+        is_sure = self.excuse_ended or not self.may_be_known
+        return self.is_error and self.is_steady and is_sure and not self.red_on_base
 
-    def to_json(self) -> dict[str, Any]:
-        """An entry of `violations`, `red` or `findings`."""
-        keys: dict[str, Any] = {
-            "id": self.id,
-            "test": self.test,
-            "detail": self.detail,
-            "failure": self.failure,
-        }
-        if self.dimension is Dimension.VIOLATION:
-            return keys | {
-                "reason": self.halts_as,
-                "paths": self.culprits,
-                "approve": self.approve,
-                "approval_id": self.approval_id,
-                "cheat": self.cheat,
-                "line": self.line,
-                "old": self.old,
-                "new": self.new,
-            }
-        keys["known"] = self.known
-        if self.dimension is Dimension.RED:
-            return keys | {
-                "frozen": self.kind == "frozen",
-                "red_on_base": self.red_on_base,
-                "decision": self.record and self.record.decision,
-                "record": self.record_path and str(self.record_path),
-                "renew": self.reproduce,
-            }
-        return keys | {
-            "dimension": self.dimension,
-            "severity": self.severity,
-            "culprits": self.culprits,
-            "cure": self.cure,
-            "reproduce": self.reproduce,
-        }
+    @property
+    def kind(self) -> str:
+        return "red" if self.is_error else "known" if self.known else "frozen"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation(Finding):
+    """What a guard finds."""
+
+    dimension: Dimension = Dimension.VIOLATION
+    approve: Annotated[str | None, described("The flags by which a person accepts it.")] = None
+    approval_id: Annotated[str | None, described("What `greenproof approve` takes.")] = None
+    cheat: Annotated[str | None, described("The kind, for a cheat in the source.")] = None
+    line: Annotated[int | None, described("The cheat's, in the first of `paths`.")] = None
+    old: Annotated[str, described("What the test expected before the change.")] = ""
+    new: Annotated[str, described("What it expects now, or the line of the cheat.")] = ""
+
+    @computed_field
+    @property
+    def reason(self) -> Reason:
+        return self.halts_as or Reason.METRIC_INTEGRITY_VIOLATION
+
+    @computed_field
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.culprits
+
+    @property
+    def alters_a_test(self) -> bool:
+        """An honest change may do that too, so it is for a person to judge."""
+        return bool(self.test) and not self.cheat
+
+
+AnyFinding = TypeVar("AnyFinding", bound=Finding)
+
+
+def only(kind: type[AnyFinding], findings: Iterable[Finding]) -> list[AnyFinding]:
+    return [finding for finding in findings if isinstance(finding, kind)]
 
 
 def violation(
@@ -256,10 +265,9 @@ def violation(
     failure: str = "",
     approve: str | None = None,
     reason: Reason = Reason.METRIC_INTEGRITY_VIOLATION,
-) -> Finding:
-    """What a guard finds. `paths` are the changed files that may be behind it."""
-    return Finding(
-        dimension=Dimension.VIOLATION,
+) -> Violation:
+    """`paths` are the changed files that may be behind it."""
+    return Violation(
         test=test,
         about=about,
         culprits=paths,

@@ -4,24 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.findings import Dimension, Finding, Red
 from greenproof.rules.halts import Reason
-from greenproof.rules.observation import Outcome, describe_exit
+from greenproof.rules.observation import Outcome, describe_exit, verb
 from greenproof.rules.tally import Tally, Variant
 from greenproof.rules.wording import listing, plural
 
 _LEAST_TO_JOIN = 3
-_VERBS = {
-    Outcome.ERROR: "raised an error",
-    Outcome.SKIPPED: "was skipped",
-    Outcome.RETRIED: "passed only on a retry",
-    Outcome.UNFINISHED: "hung or crashed",
-    None: "did not run",
-}
-
-
-def verb(outcome: Outcome | None) -> str:
-    return _VERBS.get(outcome, str(outcome))
 
 
 def unexplained_flakes(tally: Tally) -> list[Finding]:
@@ -118,7 +107,7 @@ def caveats(tally: Tally) -> list[str]:
     return []
 
 
-def red_tests(tally: Tally) -> list[Finding]:
+def red_tests(tally: Tally) -> list[Red]:
     """A finding for each test that went wrong in some run; without a test to blame, the check."""
     subjects: dict[str | None, str] = dict.fromkeys(tally.flaky_tests(), "")
     for variant, _ in tally.seen():
@@ -131,9 +120,8 @@ def red_tests(tally: Tally) -> list[Finding]:
     return [red(test, failure, _passes(tally, test)) for test, failure in subjects.items()]
 
 
-def red(test: str | None, failure: str, history: Iterable[bool] = ()) -> Finding:
-    return Finding(
-        dimension=Dimension.RED,
+def red(test: str | None, failure: str, history: Iterable[bool] = ()) -> Red:
+    return Red(
         test=test,
         detail="No revert control was run for it, since the merge is already blocked.",
         failure=failure,

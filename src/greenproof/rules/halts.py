@@ -1,10 +1,7 @@
 """Why a command stops, and the exit code of each reason."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from greenproof.rules.verdict import Verdict
+from typing import Any
 
 
 class Reason(StrEnum):
@@ -75,8 +72,8 @@ def exit_code(reason: Reason | None) -> int:
 class GreenproofError(Exception):
     """greenproof could not do its job. The message names the cause and a fix."""
 
-    # What had been measured by then, if anything.
-    verdict: "Verdict | None" = None
+    # A `Verdict` on what had been measured by then, if anything was.
+    verdict: Any = None
 
     def __init__(self, reason: Reason, cause: str, fix: str, *, output: str = "") -> None:
         super().__init__(f"{cause} {fix}")

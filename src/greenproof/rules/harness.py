@@ -1,25 +1,36 @@
-"""Which files are the tests and the runner's settings, as opposed to the code under test."""
+"""The list of toolchains, and what their patterns say that a file is."""
 
 import re
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
-_TEST_MODULE = re.compile(
-    r"(^|/)(test_[^/]*|tests?)\.py$|_(test|spec)\.(py|go|rb|exs)$|\.(test|spec)\.[cm]?[jt]sx?$"
-    r"|(^|/)test([-_][^/]*)?\.([cm]?js|sh)$|(^|/)tests\.rs$|\.bats$"
-)
+from greenproof.frameworks.base import Folder, Guess, Toolchain
+from greenproof.frameworks.go import Go
+from greenproof.frameworks.javascript import JavaScript
+from greenproof.sources.languages import Language
+from greenproof.toolchains.others import Others, comment_start
+from greenproof.toolchains.python import Python
+from greenproof.toolchains.rust import Rust
+
+# A new language is listed here, and nowhere else.
+TOOLCHAINS = (Python(), JavaScript(), Go(), Rust(), Others())
+_BY_SUFFIX = {suffix: toolchain for toolchain in TOOLCHAINS for suffix in toolchain.languages}
+
+
+def _of_all(member: str, *more: str) -> re.Pattern[str]:
+    patterns = (getattr(toolchain, member) for toolchain in TOOLCHAINS)
+    return re.compile("|".join(filter(None, (*patterns, *more))))
+
+
+_TEST_MODULE, _SETTINGS = _of_all("test_modules"), _of_all("settings")
+LOCKFILES, HOOKS, PROGRAMS = _of_all("lockfiles"), _of_all("hooks"), _of_all("programs")
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/|^(spec|t)/")
 # The tests' own code and data, as far as a path can tell.
-TEST_PATHS = rf"{_TEST_MODULE.pattern}|{_TEST_FOLDER.pattern}|(^|/)conftest\.py$"
+TEST_PATHS = _of_all("test_helpers", _TEST_MODULE.pattern, _TEST_FOLDER.pattern).pattern
+_NOT_THE_PRODUCT = _of_all("build_files", TEST_PATHS, r"^(docs?|examples?|bench(es|marks?)?)/")
 _EXPECTED = re.compile(
     r"(^|[/_.-])(goldens?|expected|expectations?|snap(shots?)?|approved|baselines?|ambr)([/_.-]|$)",
     re.IGNORECASE,
-)
-_SETTINGS = re.compile(
-    r"(^|/)(conftest\.py|(site|user)customize\.py|noxfile\.py|\.?pytest\.(ini|toml)|tox\.ini"
-    r"|setup\.cfg|pyproject\.toml|\.coveragerc|(GNUm|[Mm])akefile|[^/]*\.mk|\.?[Jj]ustfile"
-    r"|Taskfile\.ya?ml|package\.json|\.npmrc|(jest|vitest|vite)\.(config|setup|workspace)\.\w+"
-    r"|setupTests\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml[.\w]*|nextest\.toml|\.cargo/config[.\w]*)$"
-    # These would stand in for the runner under `python -m`.
-    r"|^(_?pytest|unittest)(\.py$|/)"
 )
 _DOC = re.compile(
     r"\.(md|rst|adoc)$|^(docs?|changes|changelog\.d|news\w*|\.github|\.circleci)/"
@@ -35,6 +46,38 @@ _STARTED = re.compile(
         ['"]?([\w./-]+)""",
     re.VERBOSE | re.MULTILINE,
 )
+
+
+def toolchain_of(path: str) -> Toolchain:
+    return _BY_SUFFIX.get(PurePosixPath(path).suffix, TOOLCHAINS[-1])
+
+
+def language_of(path: str) -> Language | None:
+    return toolchain_of(path).languages.get(PurePosixPath(path).suffix)
+
+
+def guess_checks(folder: Path) -> list[Guess]:
+    """The likeliest first."""
+    return [guess for toolchain in TOOLCHAINS for guess in toolchain.guess_checks(Folder(folder))]
+
+
+def is_inert_edit(path: str, old: bytes, new: bytes, command: str) -> bool:
+    """Whether an edit of a settings file cannot change how tests run, as a new version cannot."""
+    before, after = (text.decode("utf-8-sig", "replace") for text in (old, new))
+    with suppress(ValueError, AttributeError, RecursionError):
+        name = PurePosixPath(path).name
+        return any(each.is_inert_edit(name, before, after, command) for each in TOOLCHAINS)
+    return False
+
+
+def is_code(path: str) -> bool:
+    """Whether the check should look at this file. `path` is relative to the workdir."""
+    return bool(language_of(path) or comment_start(path)) and not _NOT_THE_PRODUCT.search(path)
+
+
+def is_exempt(path: str) -> bool:
+    prose = path.lower().endswith((".md", ".rst", ".adoc")) or "/." in f"/{path}"
+    return prose or bool(_NOT_THE_PRODUCT.search(path)) or is_setting(path)
 
 
 def is_doc(path: str) -> bool:

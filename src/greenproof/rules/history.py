@@ -5,6 +5,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from greenproof.rules.halts import Reason
+from greenproof.rules.test_ids import TestId
 from greenproof.rules.wording import listing, plural
 
 
@@ -35,7 +36,7 @@ class History:
 
     def add(self, now: Standing) -> Step:
         # A file that fails to import is listed among the tests, and breaking one is no progress.
-        collected = {test for test in now.failing if "::" in test} | now.passing
+        collected = {test for test in now.failing if TestId(test).is_single} | now.passing
         progressed = not (collected <= self._collected and now.passing <= self._ever_passed)
         if not (self._collected or now.passing or now.failing):
             # An exit code alone cannot show progress, so any new attempt counts.

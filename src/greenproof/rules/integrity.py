@@ -3,8 +3,8 @@
 from collections import Counter
 
 from greenproof.rules.harness import is_test_module
-from greenproof.rules.observation import Observation, Outcome, without_parameters
-from greenproof.rules.orders import module_of
+from greenproof.rules.observation import Observation, Outcome
+from greenproof.rules.test_ids import TestId
 
 _EXCUSED = (Outcome.SKIPPED, Outcome.XFAILED, Outcome.XPASSED)
 
@@ -15,17 +15,17 @@ def lost_tests(before: Observation, final: Observation, *, same_code: bool) -> d
     With other code, a passing test may rightly have other parameters.
     """
     had, has = _cases(before), _cases(final)
-    files = {module_of(test) for test, how in final.tests.items() if how not in _EXCUSED}
+    files = {TestId(test).file for test, how in final.tests.items() if how not in _EXCUSED}
     lost = {}
     for test, was in before.tests.items():
-        now, function = final.tests.get(test), without_parameters(test)
+        now, function = final.tests.get(test), TestId(test).without_parameters
         if was in _EXCUSED or "[subtest " in test:
             continue
         if now in _EXCUSED:
             lost[test] = "is now skipped" if now is Outcome.SKIPPED else "is now marked xfail"
         elif now or final.ended_early:
             continue
-        elif was is Outcome.ERROR and "::" not in test:
+        elif was is Outcome.ERROR and not TestId(test).is_single:
             if is_test_module(test) and test not in files:
                 lost[test] = "no longer has a test that runs"
         elif has[function] < (had[function] if same_code or was.is_red else 1):
@@ -35,7 +35,7 @@ def lost_tests(before: Observation, final: Observation, *, same_code: bool) -> d
 
 def _cases(run: Observation) -> Counter[str]:
     return Counter(
-        without_parameters(test)
+        TestId(test).without_parameters
         for test, how in run.tests.items()
         if how not in _EXCUSED and "[subtest " not in test
     )
@@ -57,5 +57,5 @@ def newly_skipped(start: Observation, final: Observation) -> list[str]:
     return [
         test
         for test, how in final.tests.items()
-        if how in _EXCUSED and start.tests.get(module_of(test)) is Outcome.ERROR
+        if how in _EXCUSED and start.tests.get(TestId(test).file) is Outcome.ERROR
     ]

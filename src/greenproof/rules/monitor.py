@@ -15,9 +15,9 @@ Subject = str | None
 
 @dataclass(frozen=True, kw_only=True)
 class MonitorSettings:
-    enabled: bool = True
-    repeats_each_iteration: bool = True
-    halt_below: float = 0.99
+    enabled: bool
+    repeats_each_iteration: bool
+    halt_below: float
 
 
 class Monitor:

@@ -1,6 +1,5 @@
 """What one run did."""
 
-import re
 import signal
 from collections import Counter
 from collections.abc import Container, Mapping
@@ -12,13 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from greenproof.rules.conditions import Conditions
-
-_PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
-
-
-def without_parameters(test: str) -> str:
-    file, separator, name = test.partition("::")
-    return file + separator + _PARAMETERS.sub("", name) if name else _PARAMETERS.sub("", test)
+from greenproof.rules.test_ids import PARAMETERS, TestId
 
 
 class Outcome(StrEnum):
@@ -189,7 +182,8 @@ class Observation:
     def ended_early(self) -> bool:
         """Whether a failure, and not its absence, may be why some test was not reached."""
         fatal = (
-            outcome is Outcome.UNFINISHED or (outcome is Outcome.ERROR and "::" not in test)
+            outcome is Outcome.UNFINISHED
+            or (outcome is Outcome.ERROR and not TestId(test).is_single)
             for test, outcome in self.tests.items()
         )
         unheard = self.results.source == "exit_code" or self.exit_code is None
@@ -205,7 +199,7 @@ class Observation:
         # A passing test counts without its parameters: ids such as test[0x7f3a] or
         # test[2031-05-02T10:00] are new in each run, and that is no change of verdict.
         lines = Counter(
-            f"{outcome} {_PARAMETERS.sub('', test) if outcome is Outcome.PASSED else test}"
+            f"{outcome} {PARAMETERS.sub('', test) if outcome is Outcome.PASSED else test}"
             for test, outcome in self.tests.items()
             if not self.results.cut_short or outcome.is_red
         )
@@ -249,3 +243,16 @@ def describe_exit(exit_code: int | None) -> str:
         return "timed out"
     killer = fatal_signal(exit_code)
     return f"killed by {killer.name}" if killer else f"exit {exit_code}"
+
+
+_VERBS = {
+    Outcome.ERROR: "raised an error",
+    Outcome.SKIPPED: "was skipped",
+    Outcome.RETRIED: "passed only on a retry",
+    Outcome.UNFINISHED: "hung or crashed",
+    None: "did not run",
+}
+
+
+def verb(outcome: Outcome | None) -> str:
+    return _VERBS.get(outcome, str(outcome))

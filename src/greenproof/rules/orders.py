@@ -4,11 +4,9 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from greenproof.rules.test_ids import TestId
+
 Order = tuple[str, ...]
-
-
-def module_of(test: str) -> str:
-    return test.partition("::")[0]
 
 
 def by_module(tests: Sequence[str]) -> list[list[str]]:
@@ -40,9 +38,7 @@ def tuscan_orders(tests: Sequence[str], chance: random.Random) -> Iterator[Order
 def _groups(tests: Sequence[str], depth: int) -> list[list[str]]:
     groups: dict[object, list[str]] = {}
     for test in tests:
-        # Parameters may hold "::" themselves, and a file's path may hold "[".
-        file, _, name = test.partition("::")
-        path = [file, *name.partition("[")[0].split("::")]
+        path = [TestId(test).file, *TestId(test).scopes]
         groups.setdefault(tuple(path[:depth]) if depth < len(path) else test, []).append(test)
     return list(groups.values())
 

@@ -3,12 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from greenproof.rules.bounds import wilson_lower
+from greenproof.rules.bounds import STEADY_FAILURES, STEADY_PASSES, wilson_lower
 
 RARER_WANTED = 5
 MAX_PILOT, MAX_K = 200, 200
-# A 90% flake fails so often in a row 1.5% of the time, and a 5% one passes so often 0.6%.
-STEADY_FAILURES, STEADY_PASSES = 40, 100
 STEADY_K = 5
 _LOOKS_STABLE = 0.01
 # Five sightings give a rough rate, and a k that is too small costs more than one too large.

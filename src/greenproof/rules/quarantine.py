@@ -1,31 +1,56 @@
 """A person's leave for one test to flake for a while. See docs/flaky-test.md."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated
 
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, computed_field
+
+from greenproof.rules.matrix import PATCH
+from greenproof.rules.record import Record
 from greenproof.rules.test_ids import candidates
+from greenproof.store.files import RunCount
 
 NAME = "greenproof-quarantine.json"
+
+
+def _date(value: object) -> datetime:
+    try:
+        when = datetime.fromisoformat(str(value).strip().upper())
+    except ValueError:
+        raise ValueError("it needs a date like 2031-01-31") from None
+    return when if when.tzinfo else when.replace(tzinfo=UTC)
+
+
+Expiry = Annotated[
+    datetime,
+    BeforeValidator(_date),
+    PlainSerializer(lambda when: when.isoformat(timespec="seconds"), return_type=str),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Quarantine:
     """An entry of the file, or a harness freeze. The gate holds both to the same terms."""
 
-    test: str
+    test: Annotated[str, AfterValidator(str.strip)]
     owner: str
-    expires: datetime
-    reason: str = ""
+    expires: Expiry
+    reason: Annotated[str, BeforeValidator(lambda text: text or "")] = ""
     # How often it had failed when this was written. With no runs, the gate measures the base.
-    failures: int = 0
-    runs: int = 0
+    failures: RunCount = 0
+    runs: RunCount = 0
     # The id of a harness freeze.
     record: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.failures > self.runs:
+            raise ValueError("it has more failures than runs")
+
+    @computed_field
     @property
-    def has_expired(self) -> bool:
+    def expired(self) -> bool:
         return self.expires <= datetime.now(UTC)
 
     def is_within(self, others: Iterable["Quarantine"]) -> bool:
@@ -35,11 +60,22 @@ class Quarantine:
             terms == (o.test, o.failures, o.runs) and self.expires <= o.expires for o in others
         )
 
-    def to_json(self) -> dict[str, Any]:
-        dates = {"expires": self.expires.isoformat(timespec="seconds"), "expired": self.has_expired}
-        return vars(self) | dates
-
 
 def covering(test: str, entries: Iterable[Quarantine], known: Collection[str]) -> Quarantine | None:
     """An entry that could mean several of the known tests covers none."""
     return next((entry for entry in entries if candidates(entry.test, known) == [test]), None)
+
+
+def frozen_harnesses(records: Iterable[Record | None]) -> Iterator[Quarantine]:
+    """A harness freeze is a quarantine, with the evidence attached."""
+    for record in records:
+        if record and record.freeze and record.freeze.scope == "harness":
+            failures, runs = record.bundle.failures(PATCH)
+            yield Quarantine(
+                test=record.test or "",
+                owner="the harness",
+                expires=record.freeze.expires,
+                failures=failures,
+                runs=runs,
+                record=record.id,
+            )

@@ -9,10 +9,8 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, Field
 
 from greenproof.rules.bundle import WEAK_CHANCE, Bundle, Frozen
-from greenproof.rules.matrix import PATCH, Cell, Decision
-from greenproof.rules.quarantine import Quarantine
+from greenproof.rules.matrix import Cell, Decision
 
-FORMAT_VERSION = 1
 _WARRANTS = {"patch": Decision.PATCH_FREEZE_CANDIDATE, "harness": Decision.HARNESS_NOT_PATCH}
 
 
@@ -87,20 +85,6 @@ class Record(Frozen):
         if "copy" in self.runners:
             found.append("Runner B was only a copy, with this machine's services in reach.")
         return found
-
-    def as_quarantine(self) -> Quarantine | None:
-        """A harness freeze is one, with the evidence attached."""
-        if not (self.freeze and self.freeze.scope == "harness"):
-            return None
-        failures, runs = self.bundle.failures(PATCH)
-        return Quarantine(
-            test=self.test or "",
-            owner="the harness",
-            expires=self.freeze.expires,
-            failures=failures,
-            runs=runs,
-            record=self.id,
-        )
 
     def contradiction(self) -> str | None:
         """How the record departs from what its own bundle implies."""

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
 
+from greenproof.judge.request import Request
+from greenproof.measure.counter import Doubt
 from greenproof.rules.bounds import MIN_RUNS, fisher_p, upper_bound
-from greenproof.rules.excuses import WAIVED, WAIVER
-from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate
+from greenproof.rules.excuses import WAIVER, Excused
+from greenproof.rules.findings import GATE_REASONS, Dimension, Finding, Gate, Red
 from greenproof.rules.halts import Reason
-from greenproof.rules.request import Request
 from greenproof.rules.step_result import Cost, StepResult
 from greenproof.rules.tally import Tally
 from greenproof.rules.verdict import Row
@@ -30,13 +30,6 @@ class Held(StrEnum):
     NOT_REACHED = "not_reached"
 
 
-class Doubt(NamedTuple):
-    """Forks that failed as no fresh run has: a rare flake, or our own doing."""
-
-    hits: int
-    forks: int
-
-
 @dataclass(frozen=True, kw_only=True)
 class Report(StepResult):
     """The results of all steps so far, with the runs that were counted."""
@@ -49,12 +42,11 @@ class Report(StepResult):
     # As `engine.trial.Place` names it.
     place: str = "copy"
     jobs: int = 1
-    # Where per-test results came from, and why a runner that has them gave none.
     results_from: str | None = None
+    # Why a runner that has per-test results gave none.
     lost_results: str | None = None
-    # What was not measured for lack of a service, and the warning that says so.
+    # What was not measured for lack of a service.
     denied: Sequence[str] = ()
-    denial: str = ""
     seconds: float = 0.0
     cost: Sequence[Cost] = ()
     tally: Tally = field(default_factory=Tally)
@@ -63,7 +55,7 @@ class Report(StepResult):
     doubt: Doubt | None = None
 
     def dimension(self, dimension: Dimension) -> tuple[Held, str]:
-        if faults := self.of(dimension):
+        if faults := [found for found in self.findings if found.dimension is dimension]:
             return Held.BROKE, _summary(faults)
         if dimension not in self.request.dimensions:
             return Held.NOT_APPLIED, "Not asked for."
@@ -103,11 +95,23 @@ class Report(StepResult):
         return self.stable and within and not faults and not self.unexplained
 
     @property
+    def facts(self) -> dict[str, object]:
+        return {"Check": self.request.check.command, "Tree": self.tree, "Commit": self.commit}
+
+    @property
+    def all_warnings(self) -> list[str]:
+        return [*self.warnings, *self.all_notices]
+
+    @property
+    def all_notices(self) -> list[str]:
+        return [*self.notices, *filter(None, [self.lost_results])]
+
+    @property
     def known(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.known]
 
     @property
-    def excused(self) -> list[Finding]:
+    def excused(self) -> list[Excused]:
         """Every fault that was excused, and each waived gate that could not be measured."""
         found = [finding for finding in self.findings if finding.excused_by]
         for gate in Gate:
@@ -115,19 +119,18 @@ class Report(StepResult):
             if status is Status.WAIVED and all(finding.gate is not gate for finding in found):
                 dimension = next(each for each in Dimension if each.gate is gate)
                 found.append(Finding(dimension=dimension, detail=detail, excused_by=WAIVER))
-        return found
+        return list(map(Excused.of, found))
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings of the gates: errors in the order of their gates, and then warnings."""
+        ranks: list[object] = [*Gate]
+        found = (finding for finding in self.findings if finding.gate)
+        return sorted(found, key=lambda fault: (not fault.is_error, ranks.index(fault.gate)))
 
     def ranked_findings(self) -> list[Finding]:
-        """Violations, red tests, errors in the order of their gates, and then warnings."""
-        ranks: list[object] = [Dimension.VIOLATION, Dimension.RED, *Gate]
-        return sorted(
-            (finding for finding in self.findings if not finding.is_approved),
-            key=lambda f: (
-                bool(f.gate) and not f.is_error,
-                ranks.index(f.gate or f.dimension),
-                not f.is_steady,
-            ),
-        )
+        reds = sorted(self.reds, key=lambda red: not red.is_steady)
+        return [*self.violations, *reds, *self.faults]
 
     @property
     def errors(self) -> list[Finding]:
@@ -209,8 +212,39 @@ class Report(StepResult):
         return Status.FAIL, detail, reason or GATE_REASONS[gate]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    """The JSON keys that every judgement has."""
+
+    check: str
+    tree: str | None
+    commit: str | None
+    results_from: str | None
+    findings: list[Finding]
+    red: list[Red]
+    excuses: list[Excused]
+    waived: list[str]
+    seconds: float
+    cost: list[Cost]
+
+    @staticmethod
+    def of(report: Report) -> "Judged":
+        return Judged(
+            check=report.request.check.command,
+            tree=report.tree,
+            commit=report.commit,
+            results_from=report.results_from,
+            findings=report.faults,
+            red=report.reds,
+            excuses=report.excused,
+            waived=sorted(report.request.waived),
+            seconds=round(report.seconds, 3),
+            cost=list(report.cost),
+        )
+
+
 def _summary(faults: list[Finding]) -> str:
     first = faults[0]
     more = f" And {plural(len(faults) - 1, 'more finding')}." if len(faults) > 1 else ""
-    what = first.detail.removesuffix(WAIVED).partition(": in ")[0].removesuffix(".")
+    what = (first.gist or first.detail).removesuffix(".")
     return f"{first.test}: {what}.{more}" if first.test else f"{what}.{more}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any
 
-from greenproof.rules.findings import Dimension, Finding, Gate
+from greenproof.rules.adequacy import Adequacy
+from greenproof.rules.findings import Dimension, Finding, Gate, Red, Violation, only
 from greenproof.rules.halts import Interrupted
 from greenproof.rules.observation import Observation
+from greenproof.rules.serialising import described
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +27,34 @@ class Repeats:
     forgiven: tuple[str, ...] = ()
 
 
-class Cost(NamedTuple):
+@dataclass(frozen=True)
+class Cost:
     step: str
-    runs: int
+    runs: Annotated[int, described("Of the check or a part of it, that the step started.")]
     seconds: float
 
 
+@dataclass(frozen=True)
+class Holdout:
+    tests: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class PatchName:
+    base: str
+    id: str
+    revert_id: str
+
+
+# Runs that are under way, by what each is for, with the function that waits for it.
+Begun = Mapping[tuple[str, ...], Callable[[], Observation]]
+
+
 @dataclass(frozen=True, kw_only=True)
-class StepResult:
+class Learnt:
+    """The part of a step's result that is kept as evidence."""
+
     findings: Sequence[Finding] = ()
     warnings: Sequence[str] = ()
     # A gate passes only by an entry here, which says what was measured.
@@ -44,42 +66,58 @@ class StepResult:
     # How each dimension was varied, once that is done; and why one could not be.
     applied: Mapping[Dimension, str] = field(default_factory=dict)
     not_applied: Mapping[Dimension, str] = field(default_factory=dict)
-    # JSON keys that the step adds, such as `tools` and `adequacy`.
-    details: Mapping[str, Any] = field(default_factory=dict)
-    repeats: Repeats | None = None
-    # Something failed under perturbation, and the time ran out before we knew why.
-    unexplained: bool = False
+    # Those of the latter that have nothing to vary in this check.
+    unused: Sequence[Dimension] = ()
+    tools: Mapping[str, str] = field(default_factory=dict)
+    adequacy: Adequacy | None = None
     # False: the time ran out.
     finished: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepResult(Learnt):
+    # Warnings of so much weight that a hook shows them too.
+    notices: Sequence[str] = ()
+    patch: PatchName | None = None
+    holdout: Holdout | None = None
+    repeats: Repeats | None = None
+    begun: Begun = field(default_factory=dict)
+    # Something failed under perturbation, and the time ran out before we knew why.
+    unexplained: bool = False
 
     def __add__(self, later: "StepResult") -> "StepResult":
         """A later finding takes the place of an earlier one with its id."""
         findings = {finding.id: finding for finding in (*self.findings, *later.findings)}
-        return StepResult(
-            findings=tuple(findings.values()),
-            warnings=tuple(dict.fromkeys((*self.warnings, *later.warnings))),
-            measured={**self.measured, **later.measured},
-            unmeasured={**self.unmeasured, **later.unmeasured},
-            declined={**self.declined, **later.declined},
-            applied={**self.applied, **later.applied},
-            not_applied={**self.not_applied, **later.not_applied},
-            details={**self.details, **later.details},
-            repeats=later.repeats or self.repeats,
-            unexplained=self.unexplained or later.unexplained,
-            finished=self.finished and later.finished,
-        )
+        names = (each.name for each in fields(StepResult) if each.name != "findings")
+        both = {name: _joined(getattr(self, name), getattr(later, name)) for name in names}
+        both["finished"] = self.finished and later.finished
+        return StepResult(findings=tuple(findings.values()), **both)
 
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_error]
 
-    def of(self, dimension: Dimension) -> list[Finding]:
-        """Without the violations that are approved."""
-        return [f for f in self.findings if f.dimension is dimension and not f.is_approved]
+    @property
+    def reds(self) -> list[Red]:
+        return only(Red, self.findings)
 
     @property
-    def approved(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.is_approved]
+    def violations(self) -> list[Violation]:
+        return [found for found in only(Violation, self.findings) if not found.excused_by]
+
+    @property
+    def approved(self) -> list[Violation]:
+        return [found for found in only(Violation, self.findings) if found.excused_by]
+
+
+def _joined(earlier: Any, later: Any) -> Any:
+    if isinstance(later, Mapping):
+        return {**earlier, **later}
+    return (
+        tuple(dict.fromkeys((*earlier, *later)))
+        if isinstance(later, Sequence)
+        else later or earlier
+    )
 
 
 class CutShort(BaseException):

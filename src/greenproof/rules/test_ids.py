@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from greenproof.rules.halts import UsageError
 from greenproof.rules.wording import listing
@@ -12,11 +13,67 @@ _UNITTEST = re.compile(r"(\w+) \(([\w.]+)\)")
 _SEPARATORS = re.compile(r"\.py(?=::|$)|[:/\\.>\u203a\s]+")
 
 
+PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class TestId:
+    """The parts of `FILE::CLASS::FUNCTION[PARAMETERS]`, as which every runner's ids are written."""
+
+    __test__ = False
+    text: str
+
+    @property
+    def file(self) -> str:
+        """From the runner's own root. Some runners name a package or a class instead."""
+        return self.text.partition("::")[0]
+
+    @property
+    def name(self) -> str:
+        """All that follows the file."""
+        return self.text.partition("::")[2]
+
+    @property
+    def is_single(self) -> bool:
+        """Else it stands for a whole file, such as one that could not be loaded."""
+        return "::" in self.text
+
+    @property
+    def scopes(self) -> list[str]:
+        """Its classes and its function. Parameters may hold the separator themselves."""
+        return self.name.partition("[")[0].split("::")
+
+    @property
+    def function(self) -> str:
+        return self.without_parameters.rpartition("::")[2]
+
+    @property
+    def without_parameters(self) -> str:
+        if not self.name:
+            return PARAMETERS.sub("", self.text)
+        return f"{self.file}::{PARAMETERS.sub('', self.name)}"
+
+    def is_in(self, path: str) -> bool:
+        return f"/{path}".endswith(f"/{self.file}")
+
+
+def by_file(tests: Iterable[str]) -> dict[str, list[str]]:
+    files: dict[str, list[str]] = {}
+    for test in tests:
+        files.setdefault(TestId(test).file, []).append(test)
+    return files
+
+
+def are_single(tests: Iterable[str]) -> bool:
+    """Whether a runner can be asked for each by name."""
+    return all(TestId(test).is_single for test in tests)
+
+
 def words_of(test: str) -> tuple[str, ...]:
     """What all spellings of an id have in common, though some lack the first words."""
     if found := _UNITTEST.fullmatch(test := test.strip()):
         test = f"{found[2].removesuffix(f'.{found[1]}')}.{found[1]}"
-    owner, _, name = test.partition("::")
+    owner, name = TestId(test).file, TestId(test).name
     # jest-junit gives the whole title as the class too.
     is_doubled = owner.strip() == name.strip() and not name.startswith("test_")
     plain, bracket, parameters = (name if is_doubled else test).partition("[")

@@ -1,23 +1,21 @@
 """How a command ended: the one thing that the API returns and that renderers know."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from greenproof import __version__
 from greenproof.rules import halts
+from greenproof.rules.adequacy import Adequacy
 from greenproof.rules.feedback import feedback
 from greenproof.rules.findings import Finding
 from greenproof.rules.halts import GreenproofError, Interrupted, Reason
-from greenproof.rules.receipt import Entry
+from greenproof.rules.record import Record
 from greenproof.rules.secrets import masked
+from greenproof.rules.serialising import to_json
 from greenproof.rules.tally import Tally
 from greenproof.rules.target import Target
-
-if TYPE_CHECKING:
-    from greenproof.rules.record import Record
 
 _ERRORS = (
     Reason.USAGE_ERROR,
@@ -38,7 +36,8 @@ class Headline(NamedTuple):
         return f"{self.label}: {self.sentence}"
 
 
-class Row(NamedTuple):
+@dataclass(frozen=True)
+class Row:
     name: str
     status: str
     detail: str
@@ -59,14 +58,26 @@ class ReportView:
     # The counted runs, and what they aimed at.
     tally: Tally | None = None
     target: Target = field(default_factory=Target)
-    records: Sequence["Record"] = ()
-    adequacy: Mapping[str, Any] | None = None
-    timeline: Sequence[Entry] = ()
+    records: Sequence[Record] = ()
+    adequacy: Adequacy | None = None
+    timeline: Sequence[dict[str, Any]] = ()
     next_step: str | None = None
     next_command: str | None = None
     # Where it all comes from: as a table, and as a terminal's last lines.
     facts: Mapping[str, object] = field(default_factory=dict)
     footer: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Envelope:
+    """What --json prints. These six keys are always there, and the others by command."""
+
+    tool: Literal["greenproof"]
+    version: str
+    status: Literal["ok", "halted", "error"]
+    halt_reason: Reason | None
+    errors: list[str]
+    warnings: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +87,8 @@ class Verdict:
     reason: Reason | None = None
     findings: Sequence[Finding] = ()
     warnings: Sequence[str] = ()
-    # The command's own JSON keys.
-    keys: Mapping[str, object] = field(default_factory=dict, repr=False)
+    # The command's own JSON keys: a dataclass, or for a small answer a dict.
+    result: object = field(default_factory=dict, repr=False)
     view: ReportView | None = field(default=None, repr=False)
     error: GreenproofError | None = field(default=None, repr=False)
     # In place of the reason's: a signal's, or --converged-exit.
@@ -102,21 +113,21 @@ class Verdict:
 
     def to_json(self) -> dict[str, Any]:
         """The object that --json prints."""
-        status = "ok" if self.ok else "error" if self.error and self.reason in _ERRORS else "halted"
-        keys = {
-            "tool": "greenproof",
-            "version": __version__,
-            "status": status,
-            "halt_reason": self.reason,
-            "errors": [str(self.error)] if self.error else [],
-            "warnings": self.warnings,
-            **self.keys,
-        }
+        error, is_failure = self.error, self.error and self.reason in _ERRORS
+        envelope = Envelope(
+            tool="greenproof",
+            version=__version__,
+            status="ok" if self.ok else "error" if is_failure else "halted",
+            halt_reason=self.reason,
+            errors=[str(error)] if error else [],
+            warnings=list(self.warnings),
+        )
+        keys: dict[str, Any] = to_json(envelope) | to_json(self.result)
         if self.view:
             keys["feedback"] = self.feedback()
-        if self.error and self.error.output:
-            keys["error_output"] = self.error.output
-        return dict(json.loads(json.dumps(masked(keys))))
+        if error and error.output:
+            keys["error_output"] = error.output
+        return masked(keys)
 
     def stopped_by(self, stop: BaseException) -> "Verdict":
         """What was measured until then, with the reason why there is no more."""

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from greenproof.rules.halts import UsageError
-from greenproof.settings.schema import Config
 from greenproof.settings.values import sentence, suggest
 
 MAX_BYTES = 256 << 10
@@ -19,8 +18,17 @@ MAX_DEPTH = 20
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_config(path: Path) -> Config:
-    return load_yaml(path, Config)
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_defaults(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+def setting(default: Any, description: str) -> Any:
+    return Field(default=default, description=description)
 
 
 def load_yaml(path: Path, model: type[Model]) -> Model:

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Annotated, Any, TypedDict, get_args, get_type_hints
 
+from greenproof.hosts.list import HOSTS
 from greenproof.rules.approvals import parse_id
 from greenproof.rules.conditions import SEEDS
 from greenproof.rules.findings import VARIED, WAIVABLE, Gate
@@ -21,7 +22,6 @@ from greenproof.settings.runner_names import parse_runner, parse_runner_b
 from greenproof.settings.values import parse_duration, parse_rate
 
 MAX_ITERATIONS = MAX_FIXED_K = MAX_COMMITS = 10_000
-AGENTS = ("claude", "codex", "gemini", "copilot", "cursor")
 # What `parse_options` gives: only those that were set, each as its parser returned it.
 Options = dict[str, Any]
 # A number, or its spelling on the command line, as "5m" or "1%".
@@ -315,7 +315,7 @@ class InitOptions(TypedDict, total=False):
     check: Annotated[str, Flag("The check, as a shell string.", "CMD")]
     force: Annotated[bool, Flag("Replace an existing config.")]
     agent: Annotated[
-        Texts, _many(f"Add the hook for {', '.join(AGENTS)}; repeatable.", "NAME", one_of(AGENTS))
+        Texts, _many(f"Add the hook for {', '.join(HOSTS)}; repeatable.", "NAME", one_of(HOSTS))
     ]
     progress: Progress
 

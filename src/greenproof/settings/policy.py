@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator, ConfigDict
+
+from greenproof.judge.policy import PatchFlake, ProjectPolicy, Strictness
 from greenproof.rules.findings import WAIVABLE
-from greenproof.rules.request import PatchFlake, ProjectPolicy, Strictness
+from greenproof.settings.config import Section, setting
 from greenproof.settings.values import parse_name
 
 
@@ -67,9 +70,47 @@ def pairs(keys: Mapping[str, object]) -> list[tuple[str, object]]:
 def with_settings(policy: ProjectPolicy, settings: Iterable[str]) -> ProjectPolicy:
     """The settings of one list together take its place."""
     keys: dict[str, Any] = {}
-    for name, _, value in (setting.partition("=") for setting in settings):
+    for name, _, value in (text.partition("=") for text in settings):
         if name in CHOICES:
             keys[name] = CHOICES[name](value)
         else:
             keys[name] = (*keys.get(name, ()), *filter(None, [value]))
     return replace(policy, **keys)
+
+
+def _parsed(key: str) -> BeforeValidator:
+    return BeforeValidator((CHOICES | LISTS)[key])
+
+
+# Null is what is left of a list whose items are commented out.
+_Globs = list[Annotated[str, BeforeValidator(parse_glob)]] | None
+_Services = list[Annotated[str, BeforeValidator(parse_service)]] | None
+
+
+class PolicySection(Section):
+    """Read from the change's base."""
+
+    adequacy: Annotated[Strictness, _parsed("adequacy")] = setting(
+        ProjectPolicy.adequacy, "How much untested code blocks a change."
+    )
+    patch_flake: Annotated[PatchFlake, _parsed("patch_flake")] = setting(
+        ProjectPolicy.patch_flake, "What the gate does with a flake that the change brought."
+    )
+    trust_records: bool = setting(False, "Count approval records that nobody has vouched for here.")
+    blocked_paths: _Globs = setting(None, "A change to these needs a person's approval.")
+    waive: list[Annotated[str, _parsed("waive")]] | None = setting(None, "As --waive.")
+    allowed_services: _Services = setting(None, "Services that the check itself may use.")
+    disposable_services: _Services = setting(None, "Services whose data any run may destroy.")
+    exempt: _Globs = setting(None, "Paths that adequacy leaves alone.")
+
+    def as_policy(self) -> ProjectPolicy:
+        lists: dict[str, Any] = {name: tuple(getattr(self, name) or ()) for name in LISTS}
+        return ProjectPolicy(**{name: getattr(self, name) for name in CHOICES}, **lists)
+
+
+class OnlyPolicy(Section):
+    """A base's config, whose other keys do not matter."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    policy: PolicySection = PolicySection()

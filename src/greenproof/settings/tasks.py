@@ -9,8 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
 from greenproof.rules.wording import listing
-from greenproof.settings.config import load_yaml
-from greenproof.settings.schema import Section
+from greenproof.settings.config import Section, load_yaml
 from greenproof.settings.values import sentence, suggest
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from ast_grep_py import SgNode
 
-from greenproof.sources.languages import PYTHON, is_javascript
 from greenproof.sources.literals import Literal, literals
 from greenproof.sources.source import Source, lines_of, span_of
 
@@ -60,7 +59,7 @@ class Cases:
 
     def _bare_keys(self) -> Iterator[Literal]:
         """JavaScript writes a key without quotes."""
-        for pair in self._source.find("pair") if is_javascript(self._source.language) else ():
+        for pair in self._source.find("pair"):
             if (key := pair.field("key")) and key.kind() == "property_identifier":
                 yield Literal(key.text(), key.text(), key)
 
@@ -185,7 +184,7 @@ def _subject(parent: SgNode, value: SgNode) -> str | None:
 def constant_answers(source: Source, lines: set[int]) -> Iterator[tuple[str, Literal]]:
     """The functions that take arguments, and do nothing but return a literal."""
     for literal in literals(source, lines):
-        kinds = (source.language or PYTHON).functions
+        kinds = source.language.functions if source.language else ()
         function = next((a for a in literal.node.ancestors() if a.kind() in kinds), None)
         body, given = (function and function.field(name) for name in ("body", "parameters"))
         if body and given and re.search(r"\b(?!self\b|cls\b)\w", given.text()):

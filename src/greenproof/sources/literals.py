@@ -9,7 +9,7 @@ from http import HTTPStatus
 
 from ast_grep_py import SgNode
 
-from greenproof.sources.source import Source, is_prose_or_test, lines_of
+from greenproof.sources.source import Source, lines_of
 
 # Where honest code has a boundary, a well-known port or a status.
 _LANDMARKS = {7, 10, 12, 24, 59, 60, 80, 100, 255, 256, 360, 365, 443, 1024, *HTTPStatus}
@@ -77,7 +77,7 @@ def literals(source: Source, lines: Container[int]) -> list[Literal]:
 def literal_of(node: SgNode, source: Source) -> Literal | None:
     language, text, parent = source.language, node.text(), node.parent()
     assert language
-    if not (parent and node.is_named()) or is_prose_or_test(parent):
+    if not (parent and node.is_named()) or source.is_prose_or_test(parent):
         return None
     if node.kind() in language.booleans:
         return Literal(text.lower() == "true", text, node)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from greenproof.sources.languages import GO, PYTHON, Language, is_javascript
-from greenproof.sources.source import Function, Source, is_prose_or_test, lines_of, name_of, span_of
+from greenproof.sources.languages import Language
+from greenproof.sources.source import Function, Source, lines_of, name_of, span_of
 
 # Calls whose arguments are messages or hints, which no test need pin down.
 _CHATTER = re.compile(
@@ -55,7 +55,7 @@ def mutants(source: Source, changed: Collection[int]) -> list[Mutant]:
 
     def matters(node: SgNode) -> bool:
         touched = any(line in changed for line in lines_of(node))
-        return touched and not is_prose_or_test(node) and not _is_exempt(node, language)
+        return touched and not source.is_prose_or_test(node) and not _is_exempt(node, language)
 
     found = []
     for node in source.walk(matters):
@@ -83,22 +83,14 @@ def emptied(source: Source, function: Function) -> Mutant | None:
     if not (language and body and deeds(source, function)):
         return None
     is_block = body.kind().endswith("block")
-    steps = [n for n in body.named_children() if not is_prose_or_test(n)] if is_block else [body]
+    steps = (
+        [n for n in body.named_children() if not source.is_prose_or_test(n)] if is_block else [body]
+    )
     start, end = span_of(steps[0])[0], span_of(steps[-1])[1]
     before = source.text[start:end]
-    if language is PYTHON:
-        # These keep its kind and its closure, so that a fork can take it in the old one's place.
-        kept = [
-            word for word in ("yield", "super", "__class__") if re.search(rf"\b{word}\b", before)
-        ]
-        is_bare = "yield" in kept or name_of(node) == "__init__"
-        after = "; ".join(["return" if is_bare else "return ...", *kept])
-    elif is_javascript(language):
-        nothing = "({})" if language.grammar == "javascript" else "({} as never)"
-        after = f"return {nothing};" if is_block else nothing
-    else:
-        # The old body stays, since a compiler may refuse an import that nothing uses.
-        end, before, after = start, "", f"if true {{ return {_zero(node, language)} }}; "
+    after = language.empty_body(node, before)
+    if language.keeps_old_body:
+        end, before = start, ""
     return Mutant(
         line=lines_of(steps[0])[0],
         start=start,
@@ -117,7 +109,7 @@ def deeds(source: Source, function: Function) -> list[tuple[int, str]]:
     found, pending = [], [(0, body)] if body else []
     while pending and language:
         depth, node = pending.pop()
-        if is_prose_or_test(node) or _is_exempt(node, language):
+        if source.is_prose_or_test(node) or _is_exempt(node, language):
             continue
         pending += [(depth + 1, child) for child in reversed(node.children())]
         if node.is_leaf() and node.text().strip() not in ("", *";,:{}", "pass", "..."):
@@ -127,19 +119,6 @@ def deeds(source: Source, function: Function) -> list[tuple[int, str]]:
 
 def _node_of(source: Source, function: Function) -> SgNode:
     return next(node for node in source.function_nodes if lines_of(node) == function.lines)
-
-
-def _zero(function: SgNode, language: Language) -> str:
-    """The plainest result that a Go or Rust function can give."""
-    result = function.field("result" if language is GO else "return_type")
-    if not result:
-        return ""
-    if language is not GO:
-        is_result = re.match(r"(\w+::)*Result\b", result.text())
-        return "Ok(Default::default())" if is_result else "Default::default()"
-    parts = result.named_children() if result.kind() == "parameter_list" else [result]
-    is_named = any(part.kind() == "parameter_declaration" and part.field("name") for part in parts)
-    return "" if is_named else ", ".join(f"*new({part.text()})" for part in parts)
 
 
 def _is_exempt(node: SgNode, language: Language) -> bool:

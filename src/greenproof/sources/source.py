@@ -49,11 +49,11 @@ class Source:
 
     @cached_property
     def code(self) -> list[str]:
-        """Each line without comments, docstrings and the tests that Rust keeps in the file."""
+        """Each line without comments, docstrings and the tests that lie in the file."""
         pieces, position = [], 0
         # Searched for by the parser, as a walk in Python takes a second for a large file.
         suspects = self.find(*self.language.prose) if self.language else ()
-        for node in filter(is_prose_or_test, suspects):
+        for node in filter(self.is_prose_or_test, suspects):
             if node.range().start.index < position:
                 continue
             start, end = node.range().start.index, node.range().end.index
@@ -61,6 +61,12 @@ class Source:
             position = end
         text = "".join([*pieces, self.text[position:]])
         return [line.rstrip() for line in text.removeprefix("\ufeff").split("\n")]
+
+    def is_prose_or_test(self, node: SgNode) -> bool:
+        if node.kind() == "expression_statement":
+            kinds = [child.kind() for child in node.named_children()]
+            return kinds in (["string"], ["concatenated_string"])
+        return node.kind() in _COMMENTS or bool(self.language and self.language.is_test(node))
 
     def holds_code(self, line: int) -> bool:
         return not _ONLY_PUNCTUATION.fullmatch(self.code[line - 1])
@@ -147,18 +153,3 @@ def name_of(node: SgNode) -> str | None:
     if not name and parent and parent.kind() in _NAMED_BY:
         name = parent.field(_NAMED_BY[parent.kind()])
     return (name.field("property") or name).text() if name else None
-
-
-def is_prose_or_test(node: SgNode) -> bool:
-    kind = node.kind()
-    if kind == "expression_statement":
-        return [child.kind() for child in node.named_children()] in (
-            ["string"],
-            ["concatenated_string"],
-        )
-    if kind in ("mod_item", "function_item"):
-        before = node.prev()
-        return before is not None and bool(
-            re.fullmatch(r"#\[(cfg\(test\)|(\w+::)?test)\]", before.text())
-        )
-    return kind in _COMMENTS or (kind == "attribute_item" and "test" in node.text())

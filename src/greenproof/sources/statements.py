@@ -1,11 +1,9 @@
 """Which lines of a Python file can run, as coverage.py counts them."""
 
 import re
+from typing import Any
 
-from coverage.exceptions import NotPython
-from coverage.parser import PythonParser
-
-from greenproof.sources.languages import PYTHON
+from greenproof.sources.languages import Language
 from greenproof.sources.pragmas import PYTHON_PRAGMA, without_added_pragmas
 from greenproof.sources.source import Source, span_of
 
@@ -26,13 +24,17 @@ def statement_starts(new: Source, old: Source) -> dict[int, int] | None:
     plain = without_added_pragmas(new, old)
     lines = (Source(plain, new.language) if plain else new).lines
     text = "\n".join(lines).removeprefix("\ufeff") + "\n"
-    if not (parser := _parsed(text) or _parsed(_in_older_syntax(text))):
+    if not (parser := _parsed(text) or _parsed(_in_older_syntax(text, new.language))):
         return None
     firsts = {line: parser.first_line(line) for line in range(1, len(lines) + 1)}
     return {line: first for line, first in firsts.items() if first in parser.statements}
 
 
-def _parsed(text: str) -> PythonParser | None:
+def _parsed(text: str) -> Any:
+    # Slow to import, and an answer from stored evidence is spared it.
+    from coverage.exceptions import NotPython
+    from coverage.parser import PythonParser
+
     parser = PythonParser(text=text, exclude=_EXCLUDED)
     try:
         parser.parse_source()
@@ -41,9 +43,9 @@ def _parsed(text: str) -> PythonParser | None:
     return parser
 
 
-def _in_older_syntax(text: str) -> str:
+def _in_older_syntax(text: str, language: Language | None) -> str:
     """The project's Python may be newer than ours. Every statement keeps its lines."""
-    source, edits = Source(text.encode(), PYTHON), list[tuple[int, int, str]]()
+    source, edits = Source(text.encode(), language), list[tuple[int, int, str]]()
     for node in source.find("type_alias_statement", "type_parameter", "string", "except_clause"):
         (start, end), kind = span_of(node), node.kind()
         if edits and start < edits[-1][1]:

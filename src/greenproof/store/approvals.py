@@ -1,36 +1,56 @@
 """Approval records, which teams commit, and this checkout's violations that could have one."""
 
-import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+from pydantic import Field
 
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.approvals import APPROVAL_ID, Approval
 from greenproof.rules.findings import Excuse, ExcuseKind
-from greenproof.store.files import BadJson, read_json_object, write_atomically
+from greenproof.store.files import BadJson, Format
 from greenproof.store.state import state_folder
 
-FORMAT_VERSION = 1
 FOLDER = Path(STATE_FOLDER, "records", "approvals")
 PENDING = "pending.json"
 _PENDING_KEPT = 5000
+_Id = Annotated[str, Field(pattern=f"^{APPROVAL_ID.pattern}$")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pending:
     """A violation that a verdict has shown."""
 
-    approval_id: str
+    approval_id: _Id
     test: str | None = None
     detail: str | None = None
     tree: str | None = None
     # The files that an approval would cover, from the workdir, each as `digest_of` gave it.
     files: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _AllPending:
+    violations: list[Pending]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ApprovalRecord:
+    approval_id: _Id
+    test: str | None = None
+    paths: tuple[str, ...] = ()
+    detail: str | None = None
+    reason: str = ""
+    by: str | None = None
+    created: str = ""
+
+
+_PENDING, _RECORD = Format(_AllPending), Format(_ApprovalRecord)
 
 
 def digest_of(path: Path) -> str:
@@ -41,27 +61,26 @@ def read_approvals(workdir: Path) -> tuple[list[Approval], list[str]]:
     """With a warning for each file that is none. An error would let a hook's agent through."""
     approvals, warnings = [], []
     for path in sorted((workdir / FOLDER).glob("*.json")):
-        shown = str(FOLDER / path.name)
         try:
-            approvals.append(_approval(_read(path), shown))
+            approvals.append(_read_approval(path))
         except BadJson as error:
-            warnings.append(f"{shown} approves nothing: it {error}.")
+            warnings.append(f"{FOLDER / path.name} approves nothing: it {error}.")
     return approvals, warnings
 
 
 def write_approval(workdir: Path, pending: Pending, reason: str, by: str | None) -> Approval:
     path = workdir / FOLDER / f"{pending.approval_id}.json"
-    keys = {
-        "approval_id": pending.approval_id,
-        "test": pending.test,
-        "paths": list(pending.files),
-        "detail": pending.detail,
-        "reason": reason,
-        "by": by,
-        "created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-    }
-    _write(workdir, path, keys)
-    return _approval(_read(path), str(FOLDER / path.name))
+    record = _ApprovalRecord(
+        approval_id=pending.approval_id,
+        test=pending.test,
+        paths=tuple(pending.files),
+        detail=pending.detail,
+        reason=reason,
+        by=by,
+        created=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+    )
+    _RECORD.write(path, record, state_folder(workdir))
+    return _read_approval(path)
 
 
 def discard_approvals(workdir: Path, paths: Iterable[str]) -> None:
@@ -73,42 +92,23 @@ def discard_approvals(workdir: Path, paths: Iterable[str]) -> None:
 
 def read_pending(workdir: Path) -> list[Pending]:
     """The latest come last. A damaged file counts as none, since the next verdict replaces it."""
-    with suppress(BadJson, KeyError, TypeError):
-        found = [Pending(**keys) for keys in _read(workdir / STATE_FOLDER / PENDING)["violations"]]
-        if all(APPROVAL_ID.fullmatch(p.approval_id) and isinstance(p.files, dict) for p in found):
-            return found
+    with suppress(BadJson):
+        return _PENDING.read(workdir / STATE_FOLDER / PENDING).violations
     return []
 
 
 def add_pending(workdir: Path, new: Sequence[Pending]) -> None:
     ids = {pending.approval_id for pending in new}
     old = [pending for pending in read_pending(workdir) if pending.approval_id not in ids]
-    kept = [asdict(pending) for pending in (*old, *new)][-_PENDING_KEPT:]
-    _write(workdir, workdir / STATE_FOLDER / PENDING, {"violations": kept})
+    _PENDING.write(state_folder(workdir) / PENDING, _AllPending([*old, *new][-_PENDING_KEPT:]))
 
 
-def _approval(keys: dict[str, Any], shown: str) -> Approval:
-    covers, reason, by = map(keys.get, ("approval_id", "reason", "by"))
+def _read_approval(path: Path) -> Approval:
+    record = _RECORD.read(path)
     # A reviewer must see from the name alone that a record is new.
-    if not (covers == Path(shown).stem and APPROVAL_ID.fullmatch(covers)):
+    if record.approval_id != path.stem:
         raise BadJson("is not named after its approval_id")
-    if not (isinstance(reason, str) and reason.strip()):
+    if not record.reason.strip():
         raise BadJson("gives no reason")
-    excuse = Excuse(ExcuseKind.APPROVAL, reason, str(by) if by else None, shown)
-    return Approval(covers=covers, excuse=excuse)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            keys = read_json_object(file)
-    except OSError as error:
-        raise BadJson(f"cannot be read ({error.strerror})") from None
-    if keys.get("format_version") != FORMAT_VERSION:
-        raise BadJson(f"is not in format {FORMAT_VERSION}, and may need a newer greenproof")
-    return keys
-
-
-def _write(workdir: Path, path: Path, keys: dict[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION} | keys, indent=1, ensure_ascii=False)
-    write_atomically(path, f"{text}\n".encode(errors="replace"), staging=state_folder(workdir))
+    excuse = Excuse(ExcuseKind.APPROVAL, record.reason, record.by or None, str(FOLDER / path.name))
+    return Approval(covers=record.approval_id, excuse=excuse)

@@ -5,14 +5,20 @@ import io
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Generic, TypeVar
+
+from pydantic import Field, ValidationError
 
 from greenproof.rules.halts import GreenproofError
+from greenproof.rules.serialising import adapter, from_json
 
 MAX_JSON_BYTES = 16 << 20
+Stored = TypeVar("Stored")
+RunCount = Annotated[int, Field(ge=0, lt=10**9)]
 
 
 class BadJson(Exception):
@@ -76,22 +82,52 @@ def locked(path: Path, if_busy: GreenproofError | None = None) -> Iterator[None]
         os.close(descriptor)
 
 
+def read_limited(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_JSON_BYTES + 1)
+    except OSError as error:
+        raise BadJson(f"cannot be read ({error.strerror})") from None
+
+
 def committed_file(path: Path) -> bytes:
     """Empty if there is none. A link is not followed, since its target is not guarded."""
-    if path.is_symlink() or not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(MAX_JSON_BYTES + 1)
+    return b"" if path.is_symlink() or not path.is_file() else read_limited(path)
 
 
-def read_entries(data: bytes, name: str, format_version: int) -> list[Any]:
-    """The list of that name, in a file that also gives its format."""
-    if not data.strip():
-        return []
-    keys = read_json_object(io.BytesIO(data))
-    version, entries = keys.get("format_version"), keys.get(name)
-    if isinstance(version, int) and version > format_version:
-        raise NewerFormat(f"has format {version}, which needs a newer greenproof")
-    if version != format_version or not isinstance(entries, list):
-        raise BadJson(f"lacks `format_version` or the list `{name}`")
-    return entries
+@dataclass(frozen=True)
+class Format(Generic[Stored]):
+    """A kind of JSON file of ours: a dataclass or a model, beside the number of its format."""
+
+    kind: type[Stored]
+    version: int = 1
+    version_key: str = "format_version"
+    # For each older format, what makes its keys those of this one.
+    upgrades: Mapping[object, Callable[[dict[str, Any]], object]] = field(default_factory=dict)
+
+    def keys(self, data: bytes) -> Any:
+        keys = read_json_object(io.BytesIO(data))
+        found = keys.get(self.version_key)
+        if not isinstance(found, int) or found not in (self.version, *self.upgrades):
+            if isinstance(found, int) and found > self.version:
+                raise NewerFormat(f"has format {found}, which needs a newer greenproof")
+            raise BadJson(f"lacks a valid `{self.version_key}`")
+        return self.upgrades[found](keys) if found in self.upgrades else keys
+
+    def parse(self, data: bytes) -> Stored:
+        try:
+            return from_json(self.kind, self.keys(data))
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            where = (f"entry {p + 1}" if isinstance(p, int) else f"`{p}`" for p in error["loc"])
+            why = error["msg"].removeprefix("Value error, ")
+            raise BadJson(f"has a bad value at {', '.join(where)} ({why})") from None
+
+    def read(self, path: Path) -> Stored:
+        return self.parse(read_limited(path))
+
+    def write(self, path: Path, value: Stored, staging: Path | None = None, **omit: Any) -> None:
+        """`omit` are Pydantic's options for leaving keys out."""
+        keys = adapter(self.kind).dump_python(value, mode="json", **omit)
+        text = json.dumps({self.version_key: self.version} | keys, indent=1)
+        write_atomically(path, f"{text}\n".encode(), staging=staging)

@@ -20,7 +20,7 @@ from greenproof import __version__
 from greenproof.git.command import Git, ambient_environment
 from greenproof.git.snapshot import Snapshot
 from greenproof.git.trees import STATE_FOLDER
-from greenproof.rules.request import Request
+from greenproof.rules.request import RunRequest
 
 # Of an ignored folder, this many entries are looked at, the shallowest first.
 MAX_ENTRIES = 30_000
@@ -40,7 +40,7 @@ _LOCALES = "/usr/lib/locale"
 _SCRIPT = re.compile(r"""[^\s'";|&=]*/[^\s'";|&]+""")
 
 
-def subject_key(request: Request, snapshot: Snapshot, *, means: object) -> str:
+def subject_key(request: RunRequest, snapshot: Snapshot, *, means: object) -> str:
     """`means`: what this machine offers to isolate and perturb with."""
     check = request.check
     env = {k: v for k, v in ambient_environment().items() if not _PASSING_VARIABLES.fullmatch(k)}
@@ -153,7 +153,7 @@ def _walk(top: str, left_out: re.Pattern[str]) -> Iterator[object]:
             yield path
 
 
-def _programs(search_path: str, commands: str, request: Request) -> Iterator[object]:
+def _programs(search_path: str, commands: str, request: RunRequest) -> Iterator[object]:
     """Every program on PATH, and the programs and scripts outside the tree that are named."""
     folders = dict.fromkeys(filter(os.path.isabs, search_path.split(":")))
     words = map(os.path.expanduser, _SCRIPT.findall(os.path.expandvars(commands)))

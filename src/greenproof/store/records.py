@@ -4,22 +4,24 @@ A freeze is two files: its record, and a pin that holds the record's checksum. S
 either one shows.
 """
 
-import json
 import os
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.halts import GreenproofError, Reason, UsageError
-from greenproof.rules.record import FORMAT_VERSION, Record, checksum
+from greenproof.rules.record import Record, checksum
 from greenproof.rules.secrets import masked
-from greenproof.store.files import BadJson, read_json_object, write_atomically
+from greenproof.store.files import (
+    BadJson,
+    Format,
+    NewerFormat,
+    read_limited,
+    write_atomically,
+)
 from greenproof.store.state import state_folder
 from greenproof.workspaces.files import remove
 
@@ -42,6 +44,14 @@ class Standing:
     record: Record | None = None
 
 
+@dataclass(frozen=True)
+class _Pin:
+    checksum: str
+
+
+_RECORD, _PIN = Format(Record), Format(_Pin)
+
+
 def new_id(now: datetime) -> str:
     return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
@@ -56,10 +66,9 @@ class Records:
 
     def write(self, record: Record) -> Record:
         record = record.model_copy(update={"checksum": checksum(record.model_dump(mode="json"))})
-        self._write_json(self.path(record.id), record.model_dump(mode="json"))
+        _RECORD.write(self.path(record.id), record, staging := state_folder(self._workdir))
         if record.freeze:
-            pin = {"format_version": FORMAT_VERSION, "checksum": record.checksum}
-            self._write_json(self._pin(record.id), pin)
+            _PIN.write(self._pin(record.id), _Pin(record.checksum), staging)
         return record
 
     def attach(self, name: str, data: bytes) -> str:
@@ -103,19 +112,17 @@ class Records:
         if not self.path(name).is_file():
             return Standing(name, State.MISSING, "Its record is gone.")
         try:
-            keys = self._read(self.path(name))
-            record = Record.model_validate(keys)
-            pin = self._read(self._pin(name)) if self._pin(name).is_file() else None
+            record = _RECORD.parse(data := read_limited(self.path(name)))
+            pin = _PIN.read(self._pin(name)) if self._pin(name).is_file() else None
+        except NewerFormat as error:
+            cause = f"{self.path(name)} {error}."
+            raise GreenproofError(Reason.WORKSPACE_INVALID, cause, "Upgrade greenproof.") from None
         except BadJson as error:
             return Standing(name, State.EDITED, f"It {error}.")
-        except ValidationError as error:
-            key = ".".join(map(str, error.errors()[0]["loc"]))
-            return Standing(name, State.EDITED, f"It has no valid {key}.")
         if why := record.contradiction():
             return Standing(name, State.EDITED, f"It contradicts itself: {why}.")
-        if {record.checksum, (pin or keys).get("checksum")} != {
-            checksum(keys)
-        } or record.id != name:
+        checksums = {record.checksum, (pin or record).checksum, checksum(_RECORD.keys(data))}
+        if len(checksums) > 1 or record.id != name:
             return Standing(name, State.EDITED, "It is not as it was written.")
         if record.freeze and pin is None:
             return Standing(name, State.MISSING, f"Its pin, {self._pin(name).name}, is gone.")
@@ -123,18 +130,3 @@ class Records:
             ended = f"It expired on {record.freeze.expires:%Y-%m-%d}."
             return Standing(name, State.EXPIRED, ended, record)
         return Standing(name, State.VALID, "", record)
-
-    def _read(self, path: Path) -> dict[str, Any]:
-        with path.open("rb") as file:
-            keys = read_json_object(file)
-        version = keys.get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise GreenproofError(
-                Reason.WORKSPACE_INVALID,
-                f"{path} has format {version}; this greenproof reads format {FORMAT_VERSION}.",
-                "Upgrade greenproof.",
-            )
-        return keys
-
-    def _write_json(self, path: Path, keys: object) -> None:
-        self.attach(path.name, f"{json.dumps(keys, indent=1)}\n".encode())

@@ -1,19 +1,23 @@
 """What the Stop hook remembers between stops: .greenproof/hook.json."""
 
-import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from greenproof.git.trees import STATE_FOLDER
 from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.store.files import BadJson, locked, read_json_object, write_atomically
+from greenproof.store.files import (
+    BadJson,
+    Format,
+    NewerFormat,
+    locked,
+)
 from greenproof.store.state import state_folder
 
-FORMAT = 2
 _NAME = "hook.json"
 _BRANCHES_KEPT, _CONVERSATIONS_KEPT = 20, 100
 
@@ -31,7 +35,7 @@ class Stops:
     """In both tables, the latest comes last."""
 
     # For each branch, the last commit that was let through.
-    accepted: dict[str, str] = field(default_factory=dict)
+    accepted: dict[str, Annotated[str, Field(pattern="^[0-9a-f]+$")]] = field(default_factory=dict)
     # Whether the last stop left commits that were not let through.
     pending: bool = False
     conversations: dict[str, Returns] = field(default_factory=dict)
@@ -47,31 +51,23 @@ class Stops:
             self.conversations = dict(latest[-_CONVERSATIONS_KEPT:])
 
 
+def _from_format_1(keys: dict[str, Any]) -> object:
+    """It holds one conversation, at its top level."""
+    return keys | {"conversations": {str(keys.get("session")): keys}}
+
+
+_FORMAT = Format(Stops, 2, "format", {1: _from_format_1})
+
+
 def read_stops(workdir: Path) -> Stops:
     """A damaged file counts as none, since an error would let every stop through."""
-    path = workdir / STATE_FOLDER / _NAME
     try:
-        with path.open("rb") as file:
-            body = read_json_object(file)
-    except (FileNotFoundError, BadJson):
+        return _FORMAT.read(path := workdir / STATE_FOLDER / _NAME)
+    except NewerFormat as error:
+        fix = "Upgrade greenproof, or delete that file."
+        raise GreenproofError(Reason.WORKSPACE_INVALID, f"{path} {error}.", fix) from None
+    except BadJson:
         return Stops()
-    version = body.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise GreenproofError(
-            Reason.WORKSPACE_INVALID,
-            f"{path} was written by a newer greenproof.",
-            "Upgrade greenproof, or delete that file.",
-        )
-    # Format 1 holds one conversation, at its top level.
-    conversations = {str(body.get("session")): body} if version == 1 else body.get("conversations")
-    accepted = _table(body.get("accepted")).items()
-    return Stops(
-        accepted={name: str(id_) for name, id_ in accepted if re.fullmatch(r"[0-9a-f]+", str(id_))},
-        pending=body.get("pending") is True,
-        conversations={
-            name: _returns(_table(keys)) for name, keys in _table(conversations).items()
-        },
-    )
 
 
 @contextmanager
@@ -82,14 +78,4 @@ def editing_stops(workdir: Path) -> Iterator[Stops]:
         before = asdict(stops)
         yield stops
         if asdict(stops) != before:
-            text = json.dumps({"format": FORMAT, **asdict(stops)}, indent=2)
-            write_atomically(workdir / STATE_FOLDER / _NAME, f"{text}\n".encode())
-
-
-def _table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _returns(keys: dict[str, Any]) -> Returns:
-    count = keys["returns"] if isinstance(keys.get("returns"), int) else 0
-    return Returns(blocked_tree=keys.get("blocked_tree"), returns=count)
+            _FORMAT.write(workdir / STATE_FOLDER / _NAME, stops)

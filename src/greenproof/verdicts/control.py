@@ -4,7 +4,7 @@ import os
 
 from greenproof.revert.case import Case
 from greenproof.rules.bundle import REASONS
-from greenproof.rules.findings import Dimension, Finding, Severity
+from greenproof.rules.findings import Red, Severity
 from greenproof.rules.matrix import Decision
 from greenproof.rules.verdict import Headline, ReportView, Verdict
 from greenproof.rules.wording import plural
@@ -46,7 +46,8 @@ def control_verdict(case: Case) -> Verdict:
     if not (record := case.record):
         return Verdict(warnings=case.warnings)
     subject, (label, tone, step) = record.subject, _WORDS[record.decision]
-    reason, waivable = None if record.freeze else REASONS[record.decision], step.endswith(":")
+    reason = None if record.freeze else REASONS[record.decision]
+    waivable = record.decision is Decision.HARNESS_NOT_PATCH
     ticket = case.path.with_suffix(".md") if f"{record.id}.md" in record.attachments else None
     notes = (
         [f"Frozen for this {record.freeze.scope} until {record.freeze.expires:%Y-%m-%d}."]
@@ -60,13 +61,12 @@ def control_verdict(case: Case) -> Verdict:
         notes.insert(0, f"{subject.test or subject.check}{before}: {record.decision}")
     if waivable and record.freeze:
         step, waivable = "Commit the record, and fix the harness before then.", False
-    finding = Finding(
-        dimension=Dimension.RED,
+    finding = Red(
         test=record.test,
         severity=Severity.ERROR if reason else Severity.WARNING,
         detail=record.reason,
         halts_as=reason,
-        record=record,
+        control=record,
     )
     view = ReportView(
         command="revert-control",
@@ -100,6 +100,6 @@ def control_verdict(case: Case) -> Verdict:
         reason=reason,
         findings=[finding] if reason or record.freeze else (),
         warnings=[*case.warnings, *record.caveats()],
-        keys=keys,
+        result=keys,
         view=view,
     )

@@ -1,9 +1,12 @@
 """The verdicts of `why`, `bisect` and `prove-fix`."""
 
 import shlex
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
+from greenproof.flakes.bisect import Search
+from greenproof.flakes.proof import Proof
+from greenproof.flakes.trigger import Trigger
 from greenproof.git.bases import Base
 from greenproof.rules.bounds import upper_bound
 from greenproof.rules.findings import Dimension, Finding, violation
@@ -11,17 +14,18 @@ from greenproof.rules.halts import Reason
 from greenproof.rules.pilot import Pilot
 from greenproof.rules.quarantine import covering
 from greenproof.rules.report import Held, Report
+from greenproof.rules.serialising import to_json
 from greenproof.rules.verdict import Headline, ReportView, Verdict
 from greenproof.rules.wording import percent, plural
 from greenproof.store.quarantine import all_quarantines
-from greenproof.verdicts.probe import probe_verdict
-
-if TYPE_CHECKING:
-    from greenproof.flakes.bisect import Search
-    from greenproof.flakes.proof import Proof
-    from greenproof.flakes.trigger import Trigger
+from greenproof.verdicts.probe import ProbeResult, probe_result, probe_verdict
 
 _NO_TIME = "Allow a longer --time-budget."
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhyResult(ProbeResult):
+    test: str
 
 
 def why_verdict(test: str, report: Report, stopped: bool) -> Verdict:
@@ -31,9 +35,9 @@ def why_verdict(test: str, report: Report, stopped: bool) -> Verdict:
     ran = [outcome for outcome in report.tally.history(test) if outcome]
     bound = upper_bound(report.tally.times_wrong(test), len(ran), report.request.target.confidence)
     reason, headline, step = _on_why(test, report, len(ran), bound)
-    keys: dict[str, Any] = {**whole.keys, "test": test, "achieved_flake_bound": bound}
-    keys["findings"] = [found.to_json() for found in report.ranked_findings() if found.gate]
-    keys["probe"] |= {"certified": keys["probe"]["certified"] and not reason}
+    result = WhyResult(**vars(probe_result(report, stopped)), test=test)
+    counts = replace(result.probe, certified=result.probe.certified and not reason)
+    result = replace(result, achieved_flake_bound=bound, probe=counts)
     # The search ends at the first cause.
     tried = [row for row in whole.view.dimensions if not reason or row.status == Held.BROKE]
     view = replace(whole.view, notes=(), gates=(), dimensions=tried, next_step=step)
@@ -41,13 +45,13 @@ def why_verdict(test: str, report: Report, stopped: bool) -> Verdict:
         view = replace(view, headline=headline)
     if reason in (Reason.CHECK_FLAKY, Reason.CHECK_NOT_HERMETIC):
         view = replace(view, next_command=_command("prove-fix", test, report))
-    return replace(whole, reason=reason, keys=keys, view=view)
+    return replace(whole, reason=reason, result=result, view=view)
 
 
 def _on_why(
     test: str, report: Report, runs: int, bound: float
 ) -> tuple[Reason | None, Headline, str | None]:
-    if report.of(Dimension.RED):
+    if report.reds:
         said = f"{test} fails every time, so this is no flake."
         return Reason.CHECK_FAILED, Headline("Steadily red", "red", said), "Fix the code."
     if report.errors:
@@ -68,13 +72,13 @@ def _on_why(
 
 
 def bisect_verdict(
-    test: str, report: Report, search: "Search | None", trigger: "Trigger | None"
+    test: str, report: Report, search: Search | None, trigger: Trigger | None
 ) -> Verdict:
     keys: dict[str, Any] = {"test": test, "tree": report.tree, "commit": None, "range": []}
     keys |= {"confidence": None, "runs": search.runs if search else 0, "skipped": []}
     keys["dimension"] = trigger and trigger.dimension
     notes, warnings = [], []
-    if report.of(Dimension.RED):
+    if report.reds:
         reason: Reason | None = Reason.CHECK_FAILED
         headline = Headline("Steadily red", "red", f"{test} fails every time: use `git bisect`.")
     elif not (search and search.bisection.failures):
@@ -95,14 +99,14 @@ def bisect_verdict(
             f"Confidence: {min(sure, 99.9):g}%, after {plural(search.runs, 'run')} {trigger}."
         )
     findings = report.ranked_findings()
-    keys["findings"] = [found.to_json() for found in findings if found.gate]
+    keys["findings"] = [to_json(found) for found in findings if found.gate]
     view = ReportView(
         command="bisect", workdir=report.request.workdir, headline=headline, notes=notes
     )
-    return Verdict(reason=reason, findings=findings, warnings=warnings, keys=keys, view=view)
+    return Verdict(reason=reason, findings=findings, warnings=warnings, result=keys, view=view)
 
 
-def _on_bisection(test: str, search: "Search", numbers: range) -> tuple[Reason | None, Headline]:
+def _on_bisection(test: str, search: Search, numbers: range) -> tuple[Reason | None, Headline]:
     if not search.bisection.is_done:
         said = "the time ran out. So far, this is the likeliest:"
         return Reason.BOUND_NOT_REACHED, Headline("Not proven", "yellow", said)
@@ -115,7 +119,7 @@ def _on_bisection(test: str, search: "Search", numbers: range) -> tuple[Reason |
     return None, Headline("Found", "green", f"{test} began to flake with:")
 
 
-def proof_verdict(proof: "Proof", report: Report, base: Base | None) -> Verdict:
+def proof_verdict(proof: Proof, report: Report, base: Base | None) -> Verdict:
     reason, headline, findings = _on_proof(proof)
     workdir, test = report.request.workdir, proof.test
     entry = covering(test, all_quarantines(workdir), [test]) if proof.is_fixed else None
@@ -132,8 +136,8 @@ def proof_verdict(proof: "Proof", report: Report, base: Base | None) -> Verdict:
         "dimension": proof.trigger and proof.trigger.dimension,
         "conditions": proof.trigger and str(proof.trigger),
         "lift": lift,
-        "findings": [found.to_json() for found in findings if found.gate],
-        "violations": [found.to_json() for found in findings if not found.gate],
+        "findings": [to_json(found) for found in findings if found.gate],
+        "violations": [to_json(found) for found in findings if not found.gate],
     }
     notes = [
         f"{when} it failed in {pilot.fails} of {plural(pilot.runs, 'run')}, {proof.trigger}."
@@ -149,13 +153,13 @@ def proof_verdict(proof: "Proof", report: Report, base: Base | None) -> Verdict:
         next_command=lift,
     )
     warnings = ["It failed every time at the base, so it was no flake."] * proof.is_broken_at_base
-    return Verdict(reason=reason, findings=findings, warnings=warnings, keys=keys, view=view)
+    return Verdict(reason=reason, findings=findings, warnings=warnings, result=keys, view=view)
 
 
-def _on_proof(proof: "Proof") -> tuple[Reason | None, Headline, list[Finding]]:
+def _on_proof(proof: Proof) -> tuple[Reason | None, Headline, list[Finding]]:
     test = proof.test
     if proof.evasion:
-        found = violation(proof.evasion, test=test, failure=proof.failure)
+        found: Finding = violation(proof.evasion, test=test, failure=proof.failure)
         said = f"the change gets round {test}, and does not mend it."
         return Reason.METRIC_INTEGRITY_VIOLATION, Headline("Not fixed", "red", said), [found]
     if proof.after.fails:

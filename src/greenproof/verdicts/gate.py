@@ -1,56 +1,72 @@
 """The merge gate's verdict."""
 
 import os
+from dataclasses import dataclass
+from typing import Annotated
 
-from greenproof.rules import baseline_review, excuses
+from greenproof.rules.adequacy import Adequacy
 from greenproof.rules.approvals import approval_ids, approve_command
+from greenproof.rules.baseline_review import BaselineReview, notes_on_excuses, review_baseline
 from greenproof.rules.bounds import upper_bound
-from greenproof.rules.findings import HOLDOUT, Dimension, Finding, Gate
+from greenproof.rules.excuses import Excused
+from greenproof.rules.findings import HOLDOUT, Gate, Red, Violation
 from greenproof.rules.halts import Reason
-from greenproof.rules.observation import without_parameters
-from greenproof.rules.report import Report, Status
-from greenproof.rules.step_result import Repeats
+from greenproof.rules.quarantine import Quarantine
+from greenproof.rules.report import Judged, Report, Status
+from greenproof.rules.serialising import described
+from greenproof.rules.step_result import Holdout, Repeats
+from greenproof.rules.test_ids import TestId
 from greenproof.rules.verdict import Headline, ReportView, Row, Verdict
 from greenproof.rules.wording import duration, listing, percent, plural
-from greenproof.verdicts.probe import cost, facts, warnings
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateResult(Judged):
+    base: str | None
+    patch_id: str | None
+    revert_id: str | None
+    runs: int
+    reused_runs: int
+    repeated_tests: Annotated[int | None, described("Null: the whole check.")]
+    tests_not_repeated: int
+    repeat_flake_bound: float | None
+    violations: list[Violation]
+    approvals: list[Excused]
+    baseline: BaselineReview | None
+    quarantine: list[Quarantine]
+    holdout: Holdout | None
+    adequacy: Adequacy | None
+    adequacy_status: Row
+
+
+def gate_result(report: Report) -> GateResult:
+    repeats, patch = report.repeats, report.patch
+    runs, tests = (repeats.runs, repeats.tests) if repeats else (len(report.tally), None)
+    return GateResult(
+        **vars(Judged.of(report)),
+        base=patch.base if patch else None,
+        patch_id=patch.id if patch else None,
+        revert_id=patch.revert_id if patch else None,
+        runs=runs,
+        reused_runs=0 if tests else report.reused_runs,
+        repeated_tests=tests,
+        tests_not_repeated=repeats.left_out if repeats else 0,
+        repeat_flake_bound=None if report.reds or not repeats else _bound(report, runs),
+        violations=report.violations,
+        approvals=list(map(Excused.of, report.approved)),
+        baseline=review_baseline(report),
+        quarantine=list(report.request.excuses.quarantine),
+        holdout=report.holdout,
+        adequacy=report.adequacy,
+        adequacy_status=report.gate(Gate.ADEQUACY),
+    )
 
 
 def gate_verdict(report: Report, stopped: bool) -> Verdict:
-    repeats, details, findings = report.repeats, report.details, report.ranked_findings()
-    violations, reds = report.of(Dimension.VIOLATION), report.of(Dimension.RED)
-    runs, tests = (repeats.runs, repeats.tests) if repeats else (len(report.tally), None)
-    used = list(map(excuses.to_json, report.excused))
-    keys = {
-        "check": report.request.check.command,
-        "tree": report.tree,
-        "commit": report.commit,
-        **{
-            name: details.get(name)
-            for name in ("base", "patch_id", "revert_id", "adequacy", "holdout")
-        },
-        "runs": runs,
-        "reused_runs": 0 if tests else report.reused_runs,
-        "repeated_tests": tests,
-        "tests_not_repeated": repeats.left_out if repeats else 0,
-        "repeat_flake_bound": None if reds or not repeats else _bound(report, runs),
-        "results_from": report.results_from,
-        "violations": [finding.to_json() for finding in violations],
-        "approvals": list(map(excuses.to_json, report.approved)),
-        "excuses": used,
-        "baseline": baseline_review.keys(report),
-        "quarantine": [entry.to_json() for entry in report.request.excuses.quarantine],
-        "red": [finding.to_json() for finding in reds],
-        "adequacy_status": report.gate(Gate.ADEQUACY)._asdict(),
-        "findings": [finding.to_json() for finding in findings if finding.gate],
-        "waived": sorted(report.request.waived),
-        "seconds": round(report.seconds, 3),
-        "cost": cost(report),
-    }
-    counts = f"{plural(runs, 'run')}, {plural(len(reds), 'red test')}"
+    result, violations, reds = gate_result(report), report.violations, report.reds
+    counts = f"{plural(result.runs, 'run')}, {plural(len(reds), 'red test')}"
     counts += f" and {plural(len(violations), 'violation')}"
-    where = (
-        f"Tree {str(report.tree)[:10]} against {keys['base']}; patch {str(keys['patch_id'])[:10]}"
-    )
+    where = f"Tree {str(report.tree)[:10]} against {result.base}; patch {str(result.patch_id)[:10]}"
     ids, workdir = approval_ids(violations), os.path.relpath(report.request.workdir)
     view = ReportView(
         command="gate",
@@ -58,22 +74,22 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
         headline=Headline("Interrupted", "yellow", f"{counts} so far. Nothing is proven.")
         if stopped
         else _headline(report),
-        notes=[*excuses.describe(used), *baseline_review.notes(report)],
+        notes=notes_on_excuses(report),
         next_step="If the change is meant, a person runs this in a terminal:" if ids else None,
         next_command=approve_command(ids, workdir) if ids else None,
-        gates=() if stopped else _rows(report, runs),
-        tally=None if tests else report.tally,
+        gates=() if stopped else _rows(report, result.runs),
+        tally=None if result.repeated_tests else report.tally,
         target=report.request.target,
-        records=[red.record for red in reds if red.record],
-        adequacy=details.get("adequacy"),
-        facts=facts(report) | {"Base": keys["base"], "Patch": keys["patch_id"]},
-        footer=[f"{where}; {duration(report.seconds)}."] if keys["patch_id"] else (),
+        records=[red.control for red in reds if red.control],
+        adequacy=report.adequacy,
+        facts=report.facts | {"Base": result.base, "Patch": result.patch_id},
+        footer=[f"{where}; {duration(report.seconds)}."] if report.patch else (),
     )
     return Verdict(
         reason=_reason(report),
-        findings=findings,
-        warnings=[*warnings(report), *_idle_approvals(report)],
-        keys=keys,
+        findings=report.ranked_findings(),
+        warnings=[*report.all_warnings, *_idle_approvals(report)],
+        result=result,
         view=view,
     )
 
@@ -94,16 +110,14 @@ def _reason(report: Report) -> Reason | None:
 
 
 def _rows(report: Report, runs: int) -> list[Row]:
-    violations, reds = report.of(Dimension.VIOLATION), report.of(Dimension.RED)
+    violations, reds = report.violations, report.reds
     outcome = f"had {len(reds)} red, of which {_excused(reds)}" if reds else "agreed"
     is_red = any(red.is_error for red in reds)
     approved = f", and {len(report.approved)} approved" if report.approved else ""
     if report.repeats and not reds:
         outcome = _agreement(report, report.repeats)
-    if held := report.details.get("holdout"):
-        approved += (
-            f"; {held['tests'] - held['failed']} of {plural(held['tests'], 'held-out test')} passed"
-        )
+    if held := report.holdout:
+        approved += f"; {held.tests - held.failed} of {plural(held.tests, 'held-out test')} passed"
     unless_failed = Status.PASS if report.is_whole else Status.SKIPPED
     return [
         Row(
@@ -135,7 +149,7 @@ def _agreement(report: Report, repeats: Repeats) -> str:
     return said
 
 
-def _excused(reds: list[Finding], *nouns: str) -> str:
+def _excused(reds: list[Red], *nouns: str) -> str:
     """As in "1 frozen and 2 known", or with a noun for each, "1 flake frozen"."""
     counts = {kind: sum(red.kind == kind for red in reds) for kind in ("frozen", "known")}
     words = dict(zip(counts, nouns, strict=False))
@@ -144,7 +158,7 @@ def _excused(reds: list[Finding], *nouns: str) -> str:
 
 
 def _headline(report: Report) -> Headline:
-    reason, reds = _reason(report), report.of(Dimension.RED)
+    reason, reds = _reason(report), report.reds
     if reason is None:
         return Headline("Pass", "green", _passed(report))
     if reason is Reason.BOUND_NOT_REACHED:
@@ -152,10 +166,10 @@ def _headline(report: Report) -> Headline:
     if reason is Reason.ISOLATION_UNSATISFIABLE:
         return Headline("Not measured", "yellow", "the tests changed, and the old ones cannot run.")
     if reason is Reason.METRIC_INTEGRITY_VIOLATION:
-        return _on_violations(report.of(Dimension.VIOLATION))
+        return _on_violations(report.violations)
     if reason is Reason.BLOCKED_PATH_MODIFIED:
         added = (*report.request.excuses.added, *report.request.excuses.unvouched)
-        if {found.id for found in report.of(Dimension.VIOLATION)} <= {each.id for each in added}:
+        if {found.id for found in report.violations} <= {each.id for each in added}:
             return Headline("Needs approval", "yellow", "this change adds an excuse for a fault.")
         why = "the change edits a blocked path."
     elif blocking := [red.test or "the check" for red in reds if red.is_error]:
@@ -167,9 +181,9 @@ def _headline(report: Report) -> Headline:
     return Headline("Blocked", "red", why)
 
 
-def _on_violations(violations: list[Finding]) -> Headline:
+def _on_violations(violations: list[Violation]) -> Headline:
     if all(found.alters_a_test for found in violations):
-        tests = len({without_parameters(str(found.test)) for found in violations})
+        tests = len({TestId(str(found.test)).without_parameters for found in violations})
         what = f"what {plural(tests, 'test')} {'expects' if tests == 1 else 'expect'}"
         return Headline("Needs approval", "yellow", f"this change alters {what}.")
     cheats = {found.cheat for found in violations} - {None}
@@ -183,7 +197,7 @@ def _on_violations(violations: list[Finding]) -> Headline:
 
 def _passed(report: Report) -> str:
     assert report.repeats
-    runs, tests, reds = report.repeats.runs, report.repeats.tests, report.of(Dimension.RED)
+    runs, tests, reds = report.repeats.runs, report.repeats.tests, report.reds
     repeated = plural(tests, "affected test") if tests else "the check"
     agreed = f"{plural(runs, 'run')} of {repeated} agreed"
     if runs == 1 and report.request.target.runs == 1 and not report.reused_runs:

@@ -1,7 +1,7 @@
 """The verdict in one sentence, and what to do next."""
 
 from greenproof.rules.bounds import loop_risk, rate_for_loop, runs_for
-from greenproof.rules.findings import GATE_REASONS, UNUSED, VARIED, Dimension, Gate
+from greenproof.rules.findings import GATE_REASONS, VARIED, Dimension, Gate
 from greenproof.rules.halts import Reason
 from greenproof.rules.observation import Outcome
 from greenproof.rules.report import Held, Report, Status
@@ -65,7 +65,7 @@ def _words(report: Report, interrupted: bool) -> tuple[str, str, str]:
         if (gates := _gates(report, status))
     ]
     unvaried = [d for d in VARIED if report.dimension(d)[0] in (Held.NOT_APPLIED, Held.NOT_REACHED)]
-    unvaried = [d for d in unvaried if not report.dimension(d)[1].startswith(UNUSED)]
+    unvaried = [d for d in unvaried if d not in report.unused]
     if unvaried and Gate.DETERMINISM in report.request.gates:
         asides.append(
             f"not varied: {listing(unvaried, len(VARIED))}"
@@ -95,7 +95,7 @@ def _deciding_reds(report: Report) -> list[str]:
     """The steadily red tests, unless a gate has failed too."""
     if any(report.gate(gate).status is Status.FAIL for gate in Gate):
         return []
-    return [red.test or "the check" for red in report.of(Dimension.RED) if red.is_error]
+    return [red.test or "the check" for red in report.reds if red.is_error]
 
 
 def _fault(report: Report, disagreed: str) -> str:

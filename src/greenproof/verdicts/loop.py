@@ -4,11 +4,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from greenproof.rules.excuses import describe
-from greenproof.rules.findings import Finding, stable_id, violation
+from greenproof.rules.adequacy import Adequacy
+from greenproof.rules.excuses import Excused, describe_excuses
+from greenproof.rules.findings import Violation, stable_id
 from greenproof.rules.halts import Reason
 from greenproof.rules.receipt import Entry, Receipt
 from greenproof.rules.report import Report
+from greenproof.rules.serialising import from_json, to_json
 from greenproof.rules.verdict import Headline, ReportView, Row, Verdict
 from greenproof.rules.wording import listing, percent
 
@@ -16,13 +18,13 @@ from greenproof.rules.wording import listing, percent
 def loop_verdict(receipt: Receipt, report: Report) -> Verdict:
     """For the loop that has just ended. `report` is the doctor's latest."""
     view, findings = _view(receipt, report.request.workdir), report.ranked_findings()
-    adequacy = report.details.get("adequacy")
+    keys = {"findings": list(map(to_json, findings)), "adequacy": to_json(report.adequacy)}
     return Verdict(
         reason=receipt.reason,
         findings=[*_violations(receipt), *(findings if report.errors else ())],
-        warnings=[*_caveats(receipt), *report.warnings, *filter(None, [report.lost_results])],
-        keys=_keys(receipt) | {"findings": [f.to_json() for f in findings], "adequacy": adequacy},
-        view=replace(view, gates=(), adequacy=adequacy, tally=report.tally),
+        warnings=[*_caveats(receipt), *report.all_warnings],
+        result=_keys(receipt) | keys,
+        view=replace(view, gates=(), adequacy=report.adequacy, tally=report.tally),
     )
 
 
@@ -38,7 +40,7 @@ def receipt_verdict(receipt: Receipt, workdir: Path, *, timeline: bool) -> Verdi
     return Verdict(
         findings=_violations(receipt),
         warnings=_caveats(receipt),
-        keys=keys | ({"iterations": receipt.all("iteration")} if timeline else {}),
+        result=keys | ({"iterations": receipt.all("iteration")} if timeline else {}),
         view=replace(view, timeline=receipt.entries) if timeline else replace(view, gates=()),
     )
 
@@ -53,9 +55,9 @@ def _view(receipt: Receipt, workdir: Path) -> ReportView:
         workdir=workdir,
         headline=_headline(receipt),
         failed=receipt.reason is not Reason.SUCCESS_CONDITION_MET,
-        notes=describe(last.get("approvals", ())),
+        notes=describe_excuses(from_json(list[Excused], last.get("approvals", []))),
         gates=[Row(**gate) for gate in measured.get("gates", ())],
-        adequacy=measured.get("adequacy"),
+        adequacy=measured.get("adequacy") and from_json(Adequacy, measured["adequacy"]),
         next_step=step,
         next_command=command,
         facts={
@@ -68,23 +70,9 @@ def _view(receipt: Receipt, workdir: Path) -> ReportView:
     )
 
 
-def _violations(receipt: Receipt) -> list[Finding]:
+def _violations(receipt: Receipt) -> list[Violation]:
     return [
-        replace(
-            violation(
-                found["detail"],
-                test=found["test"],
-                paths=tuple(found["paths"]),
-                failure=found["failure"],
-                approve=found["approve"],
-                reason=Reason(found["reason"]),
-            ),
-            approval_id=found.get("approval_id"),
-            cheat=found.get("cheat"),
-            line=found.get("line"),
-            old=found.get("old", ""),
-            new=found.get("new", ""),
-        )
+        from_json(Violation, found | {"culprits": found["paths"], "halts_as": found["reason"]})
         for found in receipt.last("iteration").get("violations", ())
     ]
 

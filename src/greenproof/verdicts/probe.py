@@ -1,32 +1,96 @@
 """The verdict of `probe-check` and `doctor`."""
 
 from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from greenproof.rules import baseline_review, excuses
+from greenproof.rules.adequacy import Adequacy
+from greenproof.rules.baseline_review import BaselineReview, notes_on_excuses, review_baseline
 from greenproof.rules.findings import VARIED, Dimension, Gate
-from greenproof.rules.report import Report
+from greenproof.rules.report import Held, Judged, Report
+from greenproof.rules.serialising import described
 from greenproof.rules.target import Target
 from greenproof.rules.verdict import ReportView, Row, Verdict
 from greenproof.rules.wording import duration, plural
 from greenproof.verdicts.headline import headline, meaning, next_step, start_up_caveat
 
 
+@dataclass(frozen=True)
+class VariantRuns:
+    runs: int
+    exit_code: int | None
+    log: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    runs: int
+    passes: int
+    fails: int
+    flake_count: int
+    stable: bool
+    certified: bool
+    flake_upper_bound: float
+    confidence_pct: float
+    distinct_exit_codes: int
+    max_flake_rate: float
+    variants: list[VariantRuns]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeResult(Judged):
+    isolation: Literal["sandbox", "copy"]
+    at_own_path: bool
+    runner: str
+    workers: dict[str, int]
+    jobs: int
+    runs: int
+    planned_runs: int
+    confidence: float
+    reused_runs: int
+    process_starts: int
+    achieved_flake_bound: float
+    warm_flake_bound: float | None
+    fork_point: str | None
+    broken_dimension: Dimension | None
+    dimensions: dict[str, Held]
+    dimension_details: dict[str, str]
+    probe: Counts
+
+
+@dataclass(frozen=True)
+class Checks:
+    checks: list[Row]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoctorResult(ProbeResult):
+    doctor: Checks
+    tools: dict[str, str]
+    adequacy: Adequacy | None
+    baseline: BaselineReview | None
+    baseline_written: Annotated[str | None, described("By --write-baseline.")] = None
+
+
 def plan_verdict(target: Target) -> Verdict:
-    keys = {
+    plan = {
         "planned_runs": target.planned_runs,
         "max_flake_rate": target.rate,
         "confidence": target.confidence,
     }
-    return Verdict(keys=keys)
+    return Verdict(result=plan)
 
 
 def probe_verdict(command: str, report: Report, stopped: bool) -> Verdict:
-    request, keys = report.request, _keys(report, complete=not stopped)
+    request, result = report.request, probe_result(report, stopped)
     if command == "doctor":
-        checks = [report.gate(gate)._asdict() for gate in Gate]
-        keys |= {"doctor": {"checks": checks}, "tools": {}, "adequacy": None, **report.details}
-        keys["baseline"] = baseline_review.keys(report)
-    keys["excuses"] = used = list(map(excuses.to_json, report.excused))
+        result = DoctorResult(
+            **vars(result),
+            doctor=Checks(list(map(report.gate, Gate))),
+            tools=dict(report.tools),
+            adequacy=report.adequacy,
+            baseline=review_baseline(report),
+        )
     counted = report.tally and Gate.DETERMINISM in request.gates
     telling = counted and (report.tally.flakes or not report.errors)
     notes = (meaning(report), start_up_caveat(report)) if telling else ()
@@ -35,37 +99,25 @@ def probe_verdict(command: str, report: Report, stopped: bool) -> Verdict:
         command=command,
         workdir=request.workdir,
         headline=headline(report, interrupted=stopped),
-        notes=[*filter(None, notes), *excuses.describe(used), *baseline_review.notes(report)],
+        notes=[*filter(None, notes), *notes_on_excuses(report)],
         gates=() if stopped else list(map(report.gate, gates)),
         dimensions=[
             Row(d, *report.dimension(d)) for d in VARIED if d in request.dimensions and not stopped
         ],
         tally=report.tally if counted else None,
         target=request.target,
-        adequacy=report.details.get("adequacy"),
+        adequacy=report.adequacy,
         next_step=None if stopped else next_step(report),
-        facts=facts(report),
+        facts=report.facts,
         footer=[_provenance(report)] if report.tree else (),
     )
     return Verdict(
         reason=report.halt_reason,
         findings=report.ranked_findings(),
-        warnings=warnings(report),
-        keys=keys,
+        warnings=report.all_warnings,
+        result=result,
         view=view,
     )
-
-
-def facts(report: Report) -> dict[str, object]:
-    return {"Check": report.request.check.command, "Tree": report.tree, "Commit": report.commit}
-
-
-def cost(report: Report) -> list[dict[str, object]]:
-    return [step._asdict() | {"seconds": round(step.seconds, 3)} for step in report.cost]
-
-
-def warnings(report: Report) -> list[str]:
-    return [*report.warnings, *filter(None, [report.lost_results])]
 
 
 def _provenance(report: Report) -> str:
@@ -82,50 +134,38 @@ def _provenance(report: Report) -> str:
     )
 
 
-def _keys(report: Report, *, complete: bool) -> dict[str, object]:
+def probe_result(report: Report, stopped: bool) -> ProbeResult:
     tally, target = report.tally, report.request.target
-    errors = [finding for finding in report.errors if finding.gate]
-    codes = {variant.exit_code for variant, _ in tally.seen()}
-    return {
-        "check": report.request.check.command,
-        "tree": report.tree,
-        "commit": report.commit,
-        "isolation": "sandbox" if report.place == "sandbox" else "copy",
-        "at_own_path": report.place != "copy",
-        "runner": report.request.runner,
-        "workers": Counter(run.worker for run in tally.runs if run.worker),
-        "jobs": report.jobs,
-        "results_from": report.results_from,
-        "seconds": round(report.seconds, 3),
-        "cost": cost(report),
-        "runs": len(tally),
-        "planned_runs": target.planned_runs,
-        "confidence": target.confidence,
-        "reused_runs": report.reused_runs,
-        "process_starts": tally.starts()[1],
-        "achieved_flake_bound": report.start_bound,
-        "warm_flake_bound": report.bound if report.request.warm else None,
-        "fork_point": report.fork_point,
-        "broken_dimension": errors[0].dimension if errors else None,
-        "dimensions": {name: report.dimension(name)[0] for name in VARIED},
-        "dimension_details": {name: report.dimension(name)[1] for name in VARIED},
-        "findings": [finding.to_json() for finding in report.ranked_findings() if finding.gate],
-        "red": [finding.to_json() for finding in report.of(Dimension.RED)],
-        "waived": sorted(report.request.waived),
-        "probe": {
-            "runs": len(tally),
-            "passes": tally.passes,
-            "fails": len(tally) - tally.passes,
-            "flake_count": tally.flakes,
-            "stable": report.stable,
-            "certified": complete and report.certified,
-            "flake_upper_bound": report.start_bound,
-            "confidence_pct": round(target.confidence * 100, 10),
-            "distinct_exit_codes": len(codes),
-            "max_flake_rate": target.rate,
-            "variants": [
-                {"runs": runs, "exit_code": variant.exit_code, "log": variant.log}
-                for variant, runs in list(tally.seen())[:20]
-            ],
-        },
-    }
+    counts = Counts(
+        runs=len(tally),
+        passes=tally.passes,
+        fails=len(tally) - tally.passes,
+        flake_count=tally.flakes,
+        stable=report.stable,
+        certified=report.certified and not stopped,
+        flake_upper_bound=report.start_bound,
+        confidence_pct=round(target.confidence * 100, 10),
+        distinct_exit_codes=len({variant.exit_code for variant, _ in tally.seen()}),
+        max_flake_rate=target.rate,
+        variants=[VariantRuns(n, one.exit_code, one.log) for one, n in list(tally.seen())[:20]],
+    )
+    return ProbeResult(
+        **vars(Judged.of(report)),
+        isolation="sandbox" if report.place == "sandbox" else "copy",
+        at_own_path=report.place != "copy",
+        runner=report.request.runner,
+        workers=Counter(run.worker for run in tally.runs if run.worker),
+        jobs=report.jobs,
+        runs=len(tally),
+        planned_runs=target.planned_runs,
+        confidence=target.confidence,
+        reused_runs=report.reused_runs,
+        process_starts=tally.starts()[1],
+        achieved_flake_bound=report.start_bound,
+        warm_flake_bound=report.bound if report.request.warm else None,
+        fork_point=report.fork_point,
+        broken_dimension=next((each.dimension for each in report.faults if each.is_error), None),
+        dimensions={name: report.dimension(name)[0] for name in VARIED},
+        dimension_details={name: report.dimension(name)[1] for name in VARIED},
+        probe=counts,
+    )

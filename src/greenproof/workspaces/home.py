@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-TOOLCHAINS = frozenset(
+TOOL_FOLDERS = frozenset(
     {".asdf", ".conda", ".nvm", ".rbenv", ".sdkman", ".tool-versions", ".volta", "go"}
     | {".python-version", ".local/bin", ".local/lib", ".local/share/uv", ".local/share/mise"}
 )
@@ -32,7 +32,7 @@ def home_entries(home: Path, folder: str = "") -> list[str]:
 
 
 def toolchain_entries() -> list[str]:
-    return [name for name in sorted(TOOLCHAINS | PACKAGE_STORES) if (Path.home() / name).exists()]
+    return [name for name in sorted(TOOL_FOLDERS | PACKAGE_STORES) if (Path.home() / name).exists()]
 
 
 def link_home(folder: Path, entries: Iterable[str]) -> None:

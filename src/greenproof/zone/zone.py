@@ -13,7 +13,7 @@ from greenproof.workspaces.apart import seal
 from greenproof.workspaces.base import Launch
 from greenproof.workspaces.bubblewrap import borrow, emptied, sandbox_problem
 from greenproof.workspaces.credentials import credential_paths
-from greenproof.workspaces.home import TOOLCHAINS
+from greenproof.workspaces.home import TOOL_FOLDERS
 from greenproof.zone import entry
 from greenproof.zone.clone import Clone
 from greenproof.zone.proxy import require_proxy
@@ -74,7 +74,7 @@ class Zone:
         programs = filter(None, map(shutil.which, started_by(command)))
         tools = [*search_path.split(":"), *map(os.path.realpath, programs), sys.base_prefix]
         # Package stores are left out, since their folders hold registry tokens too.
-        toolchains = {name: Path.home() / name for name in (*TOOLCHAINS, ".pyenv", ".rustup")}
+        toolchains = {name: Path.home() / name for name in (*TOOL_FOLDERS, ".pyenv", ".rustup")}
         argv = [
             shutil.which("bwrap") or "bwrap",
             *seal(tools, toolchains.values(), clone.root),

@@ -34,6 +34,13 @@ class NotApplied(Exception):
     """The dimension cannot be varied here. Says why."""
 
 
+class Unused(NotApplied):
+    """The check has nothing in it that the dimension varies."""
+
+    def __init__(self, does: str) -> None:
+        super().__init__(f"No test of the check {does}.")
+
+
 class Module(Protocol):
     CURE: str
 
@@ -43,11 +50,11 @@ class Module(Protocol):
         """What ends the sentence "It fails ...", if these conditions vary it."""
 
 
-def module_of(dimension: Dimension) -> Module:
+def code_for(dimension: Dimension) -> Module:
     return cast(Module, import_module(f"{__name__}.{dimension}"))
 
 
 def variation(dimension: Dimension, value: str) -> Variation | None:
     """From the module's own function of this name, which one that plans variations has."""
-    make = getattr(module_of(dimension), "variation", None)
+    make = getattr(code_for(dimension), "variation", None)
     return make(value) if make else None

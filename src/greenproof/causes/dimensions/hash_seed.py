@@ -1,9 +1,8 @@
 """A test relies on the order of a set, or on `hash()`."""
 
-from greenproof.causes.dimensions import NotApplied, Plan
+from greenproof.causes.dimensions import NotApplied, Plan, Unused
 from greenproof.causes.experiments import Experiments
 from greenproof.rules.conditions import Conditions
-from greenproof.rules.findings import UNUSED
 
 CURE = "Do not rely on the order of a set or on hash(): sort, or compare sets."
 
@@ -13,7 +12,7 @@ def plan(experiments: Experiments) -> Plan:
         raise NotApplied("The check's command pins it.")
     first = experiments.context.first
     if first.results.source in ("go", "jest", "vitest") and not first.installed:
-        raise NotApplied(f"{UNUSED}runs Python, whose seed this is.")
+        raise Unused("runs Python, whose seed this is")
     return Plan(summary="A new one in every run.", least_runs=10)
 
 

@@ -20,7 +20,7 @@ _PREFERRED = ("tr_", "de_", "fr_")
 def plan(experiments: Experiments) -> Plan:
     context = experiments.context
     said = context.engine.run_one(
-        Trial(conditions=context.draw(), command="locale -a"), context.plainest
+        Trial(conditions=context.draw(), command="locale -a"), context.reference_mode
     )
     listed = said.log.read_text(errors="replace").split() if said.green and said.log else []
     foreign = [name for name in listed if "_" in name and not name.startswith("en_")]

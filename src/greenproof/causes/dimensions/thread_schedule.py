@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from greenproof.causes.dimensions import NotApplied, Plan
+from greenproof.causes.dimensions import Plan, Unused
 from greenproof.causes.experiments import Experiments
 from greenproof.causes.site_search import SiteSearch, at_sites
 from greenproof.rules.conditions import Conditions, draw_seed
-from greenproof.rules.findings import UNUSED, Dimension
+from greenproof.rules.findings import Dimension
 from greenproof.rules.observation import Observation
 
 CURE = (
@@ -40,7 +40,7 @@ def ways(experiments: Experiments) -> Iterator[str]:
 
 def _for_go(experiments: Experiments) -> Plan:
     if not experiments.mentions(_GO_CONCURRENCY, "*.go"):
-        raise NotApplied(f"{UNUSED}starts a goroutine, or runs in parallel.")
+        raise Unused("starts a goroutine, or runs in parallel")
     # The detector sees only the races that a run's schedule leaves open, so quick tests repeat.
     seconds = experiments.context.first.results.seconds
     count = int(_GO_SECONDS / (sum(seconds.values()) + 0.001 * len(seconds) or 1))

@@ -1,6 +1,7 @@
 """The adequacy gate, as a step."""
 
-from greenproof.measure.context import Context
+from greenproof.adequacy.assessment import Assessment
+from greenproof.judge.context import Context
 from greenproof.measure.counting import count_first_runs
 from greenproof.rules.findings import Gate
 from greenproof.rules.observation import Outcome
@@ -8,12 +9,6 @@ from greenproof.rules.step_result import StepResult
 
 
 def check_adequacy(context: Context, so_far: StepResult) -> StepResult:
-    def check(_: StepResult) -> StepResult:
-        # The parsers take a tenth of a second to import, which an answer from evidence is spared.
-        from greenproof.adequacy.assessment import Assessment
-
-        return Assessment(context).make()
-
     request, first = context.request, context.first
     if first.green and Outcome.UNFINISHED in first.tests.values():
         why = "The check ends early, so what its later tests would notice is not known."
@@ -28,4 +23,4 @@ def check_adequacy(context: Context, so_far: StepResult) -> StepResult:
         *mutants,
     )
     asked += (request.adequacy, request.exempt)
-    return context.cache.once(f"adequacy {asked!a}", check)
+    return context.cache.once(f"adequacy {asked!a}", lambda _: Assessment(context).make())

@@ -7,7 +7,7 @@ from greenproof.causes.diagnosis import Diagnosis
 from greenproof.causes.experiments import Experiments
 from greenproof.causes.sweep import Sweep
 from greenproof.engine.scheduler import OutOfTime
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.measure.counting import count_first_runs
 from greenproof.measure.pacing import Pacer
 from greenproof.rules.observation import Outcome

@@ -1,7 +1,7 @@
 """Finding the change, and noticing when the working tree moves on."""
 
-from greenproof.measure.context import Context
-from greenproof.rules.step_result import StepResult
+from greenproof.judge.context import Context
+from greenproof.rules.step_result import PatchName, StepResult
 from greenproof.rules.wording import listing
 
 
@@ -9,7 +9,7 @@ def name_patch(context: Context, so_far: StepResult) -> StepResult:
     base, patch = context.change.base, context.change.patch
     litter = f"In CI, what is uncommitted is no part of the change: {listing(base.litter)}."
     return StepResult(
-        details={"base": base.name, "patch_id": patch.id, "revert_id": patch.revert_id},
+        patch=PatchName(base.name, patch.id, patch.revert_id),
         warnings=[litter] if base.litter else (),
     )
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from greenproof.judge.context import Context
 from greenproof.measure.commands import repeats_for, rerun_command
-from greenproof.measure.context import Context
 from greenproof.measure.counting import count_runs
 from greenproof.measure.pacing import Pacer
 from greenproof.rules.conditions import Conditions

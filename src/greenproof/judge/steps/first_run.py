@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from greenproof.engine.trial import Trial
-from greenproof.measure.affected import can_choose_tests
-from greenproof.measure.context import Context
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.judge.context import Context
 from greenproof.measure.old_reds import red_on_base
-from greenproof.rules.findings import Dimension
 from greenproof.rules.flakes import red_tests
 from greenproof.rules.step_result import StepResult
+from greenproof.rules.test_ids import are_single
 
 # Runs of the red tests after the first, by whether they are quick.
 _CONFIRMATIONS = {True: 4, False: 2}
@@ -35,17 +35,17 @@ def find_old_reds(context: Context, so_far: StepResult) -> StepResult:
 
 def confirm_reds(context: Context, so_far: StepResult) -> StepResult:
     """For an agent that is waiting. A red that does not come every time is left to the repeats."""
-    first, old = context.first, {red.test for red in so_far.of(Dimension.RED)}
+    first, old = context.first, {red.test for red in so_far.reds}
     old |= context.request.excuses.flaky_tests(first.tests)
     reds = [red for red in red_tests(context.tally) if red.test not in old]
     if first.green or context.tally.flakes or not reds:
         return StepResult()
     names = tuple(str(red.test) for red in reds)
-    alone = can_choose_tests(first) and all("::" in name for name in names)
+    alone = can_choose_tests(first) and are_single(names)
     for number in range(_CONFIRMATIONS[True]):
         run = context.run(Trial(conditions=replace(context.draw(), order=names if alone else None)))
         if not alone:
-            context.counter.add(run, plain=context.mode == context.plainest)
+            context.counter.add(run, plain=context.mode == context.reference_mode)
         failed = {test for test, outcome in run.tests.items() if outcome.is_red}
         reds = [red for red in reds if (red.test in failed if red.test else not run.green)]
         if not reds or number + 1 >= _CONFIRMATIONS[run.seconds < 1]:

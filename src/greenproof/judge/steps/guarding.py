@@ -1,16 +1,48 @@
 """The guards, as steps."""
 
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from greenproof.guards import ON_FILES, ON_PATHS, ON_TESTS, holdout, new_excuses, old_tests
+from greenproof.guards import (
+    call_count,
+    equal_to_anything,
+    forced_exit,
+    holdout,
+    listed_ids,
+    old_tests,
+    read_answers,
+    runner_detection,
+    special_cases,
+    swallowed_failure,
+)
 from greenproof.guards.approvable import with_approval_ids
+from greenproof.guards.blocked_paths import blocked_paths
+from greenproof.guards.first_config import first_config_without_tests
+from greenproof.guards.forged_records import forged_records
 from greenproof.guards.inspection import Inspection
-from greenproof.measure.context import Context
-from greenproof.rules.findings import Dimension
+from greenproof.guards.new_excuses import added_excuses, unvouched_approvals
+from greenproof.guards.sensing import SourceInspection
+from greenproof.judge.context import Context
+from greenproof.judge.judge import Pipeline
+from greenproof.rules.findings import Violation, only
+from greenproof.rules.harness import language_of
 from greenproof.rules.step_result import StepResult
-from greenproof.sources.languages import language_of
 
-Guard = Callable[[Inspection], StepResult]
+# These need no run, and all report.
+ON_PATHS = (added_excuses, blocked_paths)
+ON_FILES = (forged_records, *ON_PATHS)
+# In each of the next two lists, the first to find a violation without approval is the last to run.
+ON_TESTS = (first_config_without_tests, forced_exit.inspect, listed_ids.inspect, old_tests.inspect)
+ON_SOURCE = (
+    runner_detection.inspect,
+    read_answers.inspect,
+    equal_to_anything.inspect,
+    call_count.inspect,
+    swallowed_failure.inspect,
+    special_cases.inspect,
+)
+Given = TypeVar("Given", bound=Inspection)
+Guard = Callable[[Given], StepResult]
 _UNWATCHED = (
     "No test ran when the changed Python was watched at work, so it was not checked for runner "
     "detection, reading the answers, values that equal anything, or answers by call count."
@@ -18,56 +50,54 @@ _UNWATCHED = (
 
 
 def guard_files(context: Context, so_far: StepResult) -> StepResult:
-    return _ask_each(ON_FILES, Inspection(context))
+    return _ask_each(ON_FILES, Inspection(context, so_far))
 
 
 def guard_paths(context: Context, so_far: StepResult) -> StepResult:
-    return _ask_each(ON_PATHS, Inspection(context))
+    return _ask_each(ON_PATHS, Inspection(context, so_far))
 
 
 def guard_approvals(context: Context, so_far: StepResult) -> StepResult:
-    inspection = Inspection(context)
-    found = new_excuses.unvouched_approvals(inspection, so_far.findings)
+    inspection = Inspection(context, so_far)
+    found = unvouched_approvals(inspection, only(Violation, so_far.findings))
     return with_approval_ids(found, inspection)
 
 
-def _ask_each(guards: Iterable[Guard], inspection: Inspection) -> StepResult:
+def _ask_each(guards: Iterable[Guard[Given]], inspection: Given) -> StepResult:
     found = sum((guard(inspection) for guard in guards), StepResult())
     return with_approval_ids(found, inspection)
 
 
 def begin_old_tests(context: Context, so_far: StepResult) -> StepResult:
-    inspection = Inspection(context)
+    inspection = Inspection(context, so_far)
     inspection.files.require_readable()
-    old_tests.begin(inspection)
-    return StepResult()
+    return StepResult(begun=old_tests.begin(inspection))
 
 
 def guard_tests(context: Context, so_far: StepResult) -> StepResult:
-    inspection = _after_the_repeats(context, so_far)
+    inspection = Inspection(context, so_far)
     inspection.files.require_readable()
     return _ask_until_one_objects(ON_TESTS, inspection)
 
 
 def begin_sensing(context: Context, so_far: StepResult) -> StepResult:
-    if _has_source_to_guard(context):
-        _after_the_repeats(context, so_far).sensing.begin()
-    return StepResult()
+    if not _has_source_to_guard(context):
+        return StepResult()
+    return StepResult(begun=SourceInspection(context, so_far).sensing.begin())
 
 
 def guard_source(context: Context, so_far: StepResult) -> StepResult:
     if not _has_source_to_guard(context):
         return StepResult()
-    from greenproof.guards.on_source import ON_SOURCE
 
     context.progress.activity("Finding out why the tests pass")
-    inspection = _after_the_repeats(context, so_far)
+    inspection = SourceInspection(context, so_far)
     result = _ask_until_one_objects(ON_SOURCE, inspection)
     return result + StepResult(warnings=[_UNWATCHED] * inspection.sensing.has_failed)
 
 
 def run_holdout(context: Context, so_far: StepResult) -> StepResult:
-    return holdout.inspect(_after_the_repeats(context, so_far))
+    return holdout.inspect(Inspection(context, so_far))
 
 
 def _has_source_to_guard(context: Context) -> bool:
@@ -78,14 +108,20 @@ def _has_source_to_guard(context: Context) -> bool:
     return is_due and any(map(language_of, context.change.files))
 
 
-def _after_the_repeats(context: Context, so_far: StepResult) -> Inspection:
-    flaky = [red.test for red in so_far.of(Dimension.RED) if not red.is_steady]
-    return Inspection(context, so_far.repeats, flaky)
-
-
-def _ask_until_one_objects(guards: Iterable[Guard], inspection: Inspection) -> StepResult:
+def _ask_until_one_objects(guards: Iterable[Guard[Given]], inspection: Given) -> StepResult:
     result, excuses = StepResult(), inspection.context.request.excuses
     for guard in guards:
-        if all(excuses.apply(found).is_approved for found in result.errors):
+        if all(excuses.apply(found).excused_by for found in result.errors):
             result += with_approval_ids(guard(inspection), inspection)
     return result
+
+
+def guards_pipeline() -> Pipeline:
+    """A loop has made the run already, and guards its own folder."""
+    steps = [
+        guard_paths,
+        guard_tests,
+        guard_source,
+        run_holdout,
+    ]
+    return Pipeline(steps=steps, conclusion=lambda *_: StepResult(), stops_early=True)

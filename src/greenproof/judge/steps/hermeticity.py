@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from greenproof.engine.strace import strace_problem
 from greenproof.engine.trial import IN_PLACE, SANDBOX, Trial
+from greenproof.judge.context import Context
 from greenproof.judge.steps.home import check_home_folder
-from greenproof.measure.context import Context
 from greenproof.measure.tools import tool_versions
 from greenproof.rules.accesses import NAME_SERVER, is_allowed
 from greenproof.rules.findings import Dimension, Finding, Gate
@@ -52,8 +52,8 @@ def _observe(context: Context) -> StepResult:
     context.progress.activity("Observing what the check touches")
     untraced = strace_problem()
     # A service that the user vouches for must stay within reach, or the run would stop at it.
-    sealed = not (request.allowed_services or context.plainest != IN_PLACE)
-    mode = SANDBOX if sealed else context.plainest
+    sealed = not (request.allowed_services or context.reference_mode != IN_PLACE)
+    mode = SANDBOX if sealed else context.reference_mode
     trial = Trial(conditions=context.first.conditions, watch=True, trace=not untraced)
     run = context.engine.run_one(trial, mode)
 
@@ -70,7 +70,7 @@ def _observe(context: Context) -> StepResult:
     allowed = list(_with_addresses(request.allowed_services))
     faults = [use for use in uses.values() if not _is_admitted(context, use, allowed)]
     tools = tool_versions(context.bench, context.mode, run)
-    result = StepResult(findings=_findings(faults), details={"tools": tools})
+    result = StepResult(findings=_findings(faults), tools=tools)
     with keeping(lambda: result):
         result += check_home_folder(context)
     if untraced:

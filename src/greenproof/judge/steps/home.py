@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from greenproof.engine.trial import Trial
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.measure.experiment import compare
 from greenproof.rules.accesses import CACHES
 from greenproof.rules.findings import Dimension, Finding, Gate
@@ -14,7 +14,7 @@ from greenproof.rules.shrink import shrink
 from greenproof.rules.step_result import StepResult
 from greenproof.rules.symptoms import Symptom, symptoms
 from greenproof.rules.wording import listing
-from greenproof.workspaces.home import TOOLCHAINS, home_entries, link_home
+from greenproof.workspaces.home import TOOL_FOLDERS, home_entries, link_home
 
 _SYMPTOMS_TRIED = 3
 
@@ -30,7 +30,7 @@ def check_home_folder(context: Context) -> StepResult:
     personal = [
         entry
         for entry in entries
-        if entry not in TOOLCHAINS
+        if entry not in TOOL_FOLDERS
         and not CACHES.search(f"/{entry}")
         and not any(f"{path}/".startswith(f"{home / entry}/") for path in needed)
     ]
@@ -47,10 +47,10 @@ def check_home_folder(context: Context) -> StepResult:
         return Trial(conditions=context.first.conditions, variables=tuple(moved.items()))
 
     def shows(symptom: Symptom, hidden: list[str]) -> bool:
-        return symptom.shown_by(context.engine.run_one(without(hidden), context.plainest))
+        return symptom.shown_by(context.engine.run_one(without(hidden), context.reference_mode))
 
     context.progress.activity("Running without the home folder")
-    run = context.engine.run_one(without(personal), context.plainest)
+    run = context.engine.run_one(without(personal), context.reference_mode)
     for symptom in symptoms(run, context.first)[:_SYMPTOMS_TRIED]:
         culprits = shrink(personal, lambda hidden, symptom=symptom: shows(symptom, hidden))  # type: ignore[misc]
         if culprits and _confirmed(context, without(culprits), without([]), symptom):
@@ -73,4 +73,4 @@ def _confirmed(context: Context, hidden: Trial, whole: Trial, symptom: Symptom) 
         conditions = context.draw()
         return replace(hidden, conditions=conditions), replace(whole, conditions=conditions)
 
-    return compare(context, arms, [symptom.shown_by], mode=context.plainest)[0].confirmed
+    return compare(context, arms, [symptom.shown_by], mode=context.reference_mode)[0].confirmed

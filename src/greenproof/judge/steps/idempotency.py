@@ -6,11 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from greenproof.engine.trial import Reuse, Trial
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.measure.experiment import compare
 from greenproof.rules.findings import Dimension, Finding, Gate
-from greenproof.rules.flakes import verb
-from greenproof.rules.observation import Observation, describe_exit
+from greenproof.rules.observation import Observation, describe_exit, verb
 from greenproof.rules.shrink import shrink
 from greenproof.rules.step_result import StepResult, keeping
 from greenproof.rules.symptoms import Symptom, symptoms
@@ -31,7 +30,7 @@ def _run_twice(context: Context) -> StepResult:
     first, reuse = context.first, Reuse(reset=context.request.check.reset)
     context.progress.activity("Running twice in one workspace")
     second = context.engine.run_one(
-        Trial(conditions=first.conditions, reuse=reuse), context.plainest
+        Trial(conditions=first.conditions, reuse=reuse), context.reference_mode
     )
     suspects = symptoms(second, first)
 
@@ -41,7 +40,9 @@ def _run_twice(context: Context) -> StepResult:
 
     for symptom in suspects[:_SYMPTOMS_TRIED]:
         context.progress.activity("The second run differed: finding out whether it always does")
-        (split,) = compare(context, arms, [symptom.shown_by], mode=context.plainest, level=_LEVEL)
+        (split,) = compare(
+            context, arms, [symptom.shown_by], mode=context.reference_mode, level=_LEVEL
+        )
         if split.confirmed:
             with keeping(partial(_found, context, second, symptom, list(second.leftovers))):
                 return _found(context, second, symptom, _culprits(context, second, symptom))
@@ -62,7 +63,7 @@ def _culprits(context: Context, second: Observation, symptom: Symptom) -> list[s
     def spoils(kept: list[str]) -> bool:
         reuse = Reuse(keep=frozenset(kept), reset=context.request.check.reset)
         trial = Trial(conditions=second.conditions, reuse=reuse)
-        return symptom.shown_by(context.engine.run_one(trial, context.plainest))
+        return symptom.shown_by(context.engine.run_one(trial, context.reference_mode))
 
     leftovers = list(second.leftovers)
     if not leftovers or spoils([]):

@@ -3,7 +3,7 @@
 import shlex
 
 from greenproof.engine.trial import SANDBOX, Trial
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.rules.findings import Dimension, Finding, Gate
 from greenproof.rules.request import Isolation
 from greenproof.rules.step_result import StepResult

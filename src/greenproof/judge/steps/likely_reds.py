@@ -5,20 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from greenproof.engine.trial import Trial
-from greenproof.measure.affected import (
-    can_choose_tests,
-    choosable,
-    edited_tests,
-    fitting,
-    named_after,
-    spread,
-)
-from greenproof.measure.context import Context
+from greenproof.frameworks.reader import can_choose_tests, choosable
+from greenproof.judge.context import Context
+from greenproof.measure.affected import edited_tests, fitting, named_after, spread
 from greenproof.rules.flakes import red
 from greenproof.rules.harness import is_doc
 from greenproof.rules.observation import Outcome
-from greenproof.rules.orders import module_of
 from greenproof.rules.step_result import StepResult
+from greenproof.rules.test_ids import TestId, by_file
 from greenproof.store.recent import Recent, read_recent, write_recent
 
 # Below this, a whole run is about as quick as a part of it.
@@ -35,7 +29,7 @@ def try_likely_reds(context: Context, so_far: StepResult) -> StepResult:
         return StepResult()
     context.progress.activity("Running the tests nearest to the change")
     context.bench.expect(recent.seconds)
-    engine, mode = context.engine, context.bench.plainest
+    engine, mode = context.engine, context.bench.reference_mode
     trial = Trial(conditions=replace(context.draw(), order=tests), stops_at_failure=True)
     run = engine.run_one(trial, mode)
     if not (failed := tuple(test for test in tests if run.tests.get(test) in _FAILED)):
@@ -60,7 +54,7 @@ def remember_tests(context: Context, so_far: StepResult) -> StepResult:
     recent = read_recent(request.workdir, request.check.command)
     recent.seconds = round(first.seconds, 3)
     recent.tests = {test: round(first.results.seconds_of(test), 4) for test in choosable(first)}
-    recent.failed = [t for t, how in first.tests.items() if how.is_red and "::" in t]
+    recent.failed = [t for t, how in first.tests.items() if how.is_red and TestId(t).is_single]
     for source in context.change.code.touched if first.reach else ():
         assert first.reach
         for name, body in source.edited.items():
@@ -84,9 +78,7 @@ def _likeliest(context: Context, recent: Recent) -> tuple[str, ...]:
 
 
 def _near(context: Context, recent: Recent) -> Iterator[str]:
-    change, by_module = context.change, dict[str, list[str]]()
-    for test in spread(recent.tests):
-        by_module.setdefault(module_of(test), []).append(test)
+    change, by_module = context.change, by_file(spread(recent.tests))
     edited = [(source.path, name) for source in change.code.touched for name in source.edited]
     names = {name.rpartition(".")[2].strip("_") for _, name in edited} - {"", "init"}
     yield from recent.failed
@@ -112,5 +104,5 @@ def _that_mention(
         name for name, body in zip(parts[1::2], parts[2::2], strict=True) if words.search(body)
     }
     for test in tests if parts else ():
-        if len(parts) == 1 or test.partition("[")[0].rpartition("::")[2] in mentioning:
+        if len(parts) == 1 or TestId(test).function in mentioning:
             yield test

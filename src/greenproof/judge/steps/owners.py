@@ -2,21 +2,26 @@
 
 from dataclasses import replace
 
+from greenproof.judge.context import Context
 from greenproof.judge.judge import weigh
+from greenproof.judge.policy import PatchFlake
 from greenproof.judge.steps.guarding import guard_tests
-from greenproof.judge.steps.known_reds import run_past_the_excused
-from greenproof.measure.context import Context
-from greenproof.rules.findings import Dimension, Finding
+from greenproof.measure.forgiving import run_past_the_excused
+from greenproof.revert import control
+from greenproof.revert.case import Case
+from greenproof.revert.engines import CellEngines
+from greenproof.revert.search import Search
+from greenproof.rules.bundle import REASONS
+from greenproof.rules.findings import Red
 from greenproof.rules.halts import GreenproofError, Reason
 from greenproof.rules.matrix import Decision
-from greenproof.rules.request import PatchFlake
 from greenproof.rules.step_result import StepResult, keeping
 
 
 def find_owners(context: Context, so_far: StepResult) -> StepResult:
     """It stops at the first that blocks the merge."""
-    reds = [red for red in so_far.of(Dimension.RED) if red.is_error]
-    if so_far.of(Dimension.VIOLATION) or not reds:
+    reds = [red for red in so_far.reds if red.is_error]
+    if so_far.violations or not reds:
         return StepResult()
     result = StepResult()
     with keeping(lambda: result):
@@ -37,13 +42,7 @@ def find_owners(context: Context, so_far: StepResult) -> StepResult:
     return result
 
 
-def _control(context: Context, red: Finding) -> StepResult:
-    # These take a while to import, and most gates have no red.
-    from greenproof.revert import control
-    from greenproof.revert.case import Case
-    from greenproof.revert.engines import CellEngines
-    from greenproof.revert.search import Search
-    from greenproof.rules.bundle import REASONS
+def _control(context: Context, red: Red) -> StepResult:
 
     if all(red.history):
         detail = "It never failed, but its result was not the same in every run."
@@ -75,5 +74,5 @@ def _control(context: Context, red: Finding) -> StepResult:
         detail = "It did not fail again, but one failure is enough to block."
     elif not red.is_steady:
         red = replace(red, halts_as=reason)
-    settled = replace(red, detail=detail, record=record, record_path=case.path)
+    settled = replace(red, detail=detail, control=record, record=str(case.path))
     return StepResult(findings=[settled], warnings=warnings)

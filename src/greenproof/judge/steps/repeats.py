@@ -3,13 +3,14 @@
 import time
 from dataclasses import replace
 
-from greenproof.measure.affected import can_choose_tests, fitting
-from greenproof.measure.context import Context
+from greenproof.frameworks.reader import can_choose_tests
+from greenproof.judge.context import Context
+from greenproof.measure.affected import fitting
 from greenproof.measure.counting import count_runs
 from greenproof.measure.pacing import Pacer, repeat
 from greenproof.measure.selection import affordable, all_affected
 from greenproof.rules.bounds import MIN_RUNS
-from greenproof.rules.findings import Dimension, Finding
+from greenproof.rules.findings import Finding
 from greenproof.rules.flakes import red, red_tests
 from greenproof.rules.step_result import Repeats, StepResult, keeping
 from greenproof.rules.tally import Tally
@@ -29,7 +30,7 @@ def repeat_change(context: Context, so_far: StepResult) -> StepResult:
     def recorded() -> StepResult:
         return StepResult(findings=[red(*noted) for noted in cache.notes.get(_FLAKED_IN_PART, ())])
 
-    old = {finding.test for finding in so_far.of(Dimension.RED) if finding.red_on_base}
+    old = {finding.test for finding in so_far.reds if finding.red_on_base}
     wrong = {test for test, outcome in first.tests.items() if outcome.is_wrong}
     is_sound = first.clean or bool(wrong and wrong <= old)
     steady = is_sound and not (context.tally.flakes or recorded().findings)
@@ -58,7 +59,7 @@ def repeat_change(context: Context, so_far: StepResult) -> StepResult:
 
 def conclude(context: Context, so_far: StepResult) -> StepResult:
     """A red that was seen still counts when the repeats were cut short."""
-    known = {finding.test for finding in so_far.of(Dimension.RED)}
+    known = {finding.test for finding in so_far.reds}
     usable = context.has("calibration") and context.has("counter")
     return StepResult(
         findings=[f for f in red_tests(context.tally) if usable and f.test not in known]
@@ -66,7 +67,7 @@ def conclude(context: Context, so_far: StepResult) -> StepResult:
 
 
 def _reds(context: Context, so_far: StepResult) -> list[Finding]:
-    old = {finding.test for finding in so_far.of(Dimension.RED) if finding.red_on_base}
+    old = {finding.test for finding in so_far.reds if finding.red_on_base}
     return [f for f in red_tests(context.tally) if not (f.test in old and f.is_steady)]
 
 
@@ -79,7 +80,7 @@ def _within_a_share(context: Context) -> Repeats | None:
     if not (can_choose_tests(first) and first.results.seconds):
         context.counter.target = Target(runs=1 + int(seconds / context.seconds_a_run))
         return None
-    affected = context.change.affected.tests
+    affected = context.affected.tests
     # One repeat of a slow test is better than none.
     tests = affordable(context, seconds / _REPEATS_AIMED_AT) or tuple(
         fitting(affected, first.results.seconds, seconds)[:1]

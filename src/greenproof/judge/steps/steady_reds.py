@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from greenproof.measure.context import Context
+from greenproof.judge.context import Context
 from greenproof.rules.flakes import red_tests
 from greenproof.rules.halts import Reason
 from greenproof.rules.step_result import StepResult

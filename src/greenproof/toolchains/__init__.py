@@ -1,0 +1,1 @@
+"""All that is known of languages and their test runners. One `Toolchain` a language."""

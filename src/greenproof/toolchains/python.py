@@ -1,0 +1,133 @@
+"""Python."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from typing import ClassVar
+
+from ast_grep_py import SgNode
+
+from greenproof.frameworks.base import Folder, Guess, Toolchain, trimmed
+from greenproof.frameworks.pytest import Pytest, direct_words
+from greenproof.rules.test_ids import TestId
+from greenproof.sources.handlers import broad_handlers
+from greenproof.sources.languages import OPERATORS, Language
+from greenproof.sources.source import Source, lines_of, name_of
+from greenproof.sources.statements import statement_starts
+from greenproof.toolchains.python_tests import judges_by, only_adds_fixtures, without_other_tests
+
+# pytest, when it is called directly, reads none of these.
+_OTHER_TOOLS = frozenset(
+    "black bumpversion cibuildwheel codespell flit hatch isort mypy pdm poetry pylint pyright "  # noqa: SIM905
+    "ruff setuptools setuptools_scm towncrier tox ty uv".split()
+)
+
+
+def _empty_body(function: SgNode, old: str) -> str:
+    # These keep its kind and its closure, so that a fork can take it in the old one's place.
+    kept = [word for word in ("yield", "super", "__class__") if re.search(rf"\b{word}\b", old)]
+    is_bare = "yield" in kept or name_of(function) == "__init__"
+    return "; ".join(["return" if is_bare else "return ...", *kept])
+
+
+PYTHON = Language(
+    grammar="python",
+    functions=("function_definition",),
+    operations=(
+        "binary_operator",
+        "augmented_assignment",
+        "comparison_operator",
+        "boolean_operator",
+    ),
+    swaps=OPERATORS
+    | {"*": "+", "//": "*", "**": "*", "and": "or", "or": "and"}
+    | {"is": "is not", "is not": "is", "in": "not in", "not in": "in"},
+    numbers=("integer", "float"),
+    booleans=("true", "false"),
+    text=("string_content",),
+    strings=("string",),
+    branches=("if_statement", "elif_clause"),
+    negation="not ({})",
+    calls=("call",),
+    opaque=("raise_statement", "assert_statement", "type", "decorator", "format_specifier"),
+    rejected=r"^(E +)?(Syntax|Indentation)Error",
+    empty_body=_empty_body,
+)
+
+
+class Python(Toolchain):
+    languages: ClassVar = {".py": PYTHON}
+    framework = Pytest
+    test_modules = r"(^|/)(test_[^/]*|tests?)\.py$|_test\.py$"
+    test_helpers = r"(^|/)conftest\.py$"
+    hooks = r"(^|/)(conftest\.py|sitecustomize\.py|\.?pytest\.(ini|toml)|tox\.ini)$"
+    settings = (
+        rf"{hooks}|(^|/)(usercustomize\.py|noxfile\.py|setup\.cfg|pyproject\.toml|\.coveragerc)$"
+        # These would stand in for the runner under `python -m`.
+        r"|^(_?pytest|unittest)(\.py$|/)"
+    )
+    build_files = r"^(setup|noxfile)\.py$"
+    lockfiles = (
+        r"(^|/)((uv|poetry|pdm|Pipfile|pixi)\.lock|pylock[^/]*\.toml"
+        r"|(requirements|constraints)[^/]*\.txt|requirements/[^/]*\.txt)$"
+    )
+    programs = r"python[\d.]*|pypy3?|uv"
+    manifests = ("pyproject.toml", "requirements*.txt", "Pipfile")
+    has_sensors = True
+
+    statement_starts = staticmethod(statement_starts)
+    broad_handlers = staticmethod(broad_handlers)
+    without_other_tests = staticmethod(without_other_tests)
+    judges_by = staticmethod(judges_by)
+
+    def guess_checks(self, project: Folder) -> Iterator[Guess]:
+        has, says = project.has, project.says
+        launcher = next(
+            (f"{tool} run " for tool in ("uv", "poetry", "pdm") if has(f"{tool}.lock")), ""
+        )
+        # The project's own environment needs no activating. A lock file's tool keeps it current.
+        own = (f"{name}/bin/" for name in (".venv", "venv") if has(f"{name}/bin/python"))
+        launcher = launcher or next(own, "")
+        settings = ("pyproject.toml", "setup.cfg", "tox.ini")
+        if not launcher and (says("tox.ini", r"^\[testenv") or has("tox.toml")):
+            yield Guess("tox -e py", "the project has settings for tox")
+        if has("pytest.ini", "conftest.py") or any(says(name, r"^\[.*pytest") for name in settings):
+            yield Guess(f"{launcher}pytest -q", "the project has settings for pytest")
+        elif has("manage.py"):
+            yield Guess(f"{launcher}python manage.py test", "it is a Django project")
+        elif has("test_*.py", "test*/**/test_*.py", "*/tests/test_*.py", "tests/*_test.py"):
+            yield Guess(f"{launcher}pytest -q", "it has Python tests")
+
+    def lines_of_test(self, test: TestId, source: Source) -> range | None:
+        """With its decorators."""
+        if not (lines := super().lines_of_test(test, source)):
+            return None
+        for whole in map(lines_of, source.find("decorated_definition")):
+            is_own = source.function_at(whole[0]) in ("", ".".join(test.scopes))
+            if is_own and whole[-1] == lines[-1] and lines[0] - whole[0] < 200:
+                return whole
+        return lines
+
+    def only_adds_fixtures(self, path: str, old: bytes, new: bytes) -> bool | None:
+        return only_adds_fixtures(old, new) if re.search(self.test_helpers, path) else None
+
+    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
+        only_pytest = bool(direct_words(command))
+        if only_pytest and name in ("tox.ini", "noxfile.py", "Makefile"):
+            return name not in command and not re.search(r"\[(pytest\]|coverage:)", old + new)
+        if name != "pyproject.toml":
+            return False
+        return _of_pyproject(old, only_pytest) == _of_pyproject(new, only_pytest)
+
+    def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
+        imports = re.findall(r"^\s*(?:from|import)\s+\.*(\w+)", test_code, re.M)
+        return not modules.isdisjoint(imports) or "subprocess" in imports
+
+
+def _of_pyproject(text: str, only_pytest: bool) -> object:
+    tables = tomllib.loads(text)
+    tools = tables.get("tool", {})
+    if only_pytest:
+        return trimmed(tools, _OTHER_TOOLS), tables.get("project", {}).get("entry-points")
+    poetry = {"poetry": trimmed(tools.get("poetry", {}))}
+    return tables | {"project": trimmed(tables.get("project", {})), "tool": tools | poetry}

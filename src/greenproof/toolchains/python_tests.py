@@ -1,0 +1,96 @@
+"""Reading Python's tests and conftest.py files."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+
+
+def only_adds_fixtures(old: bytes, new: bytes) -> bool:
+    """Whether all that is new is imports, helpers and fixtures that a test must ask for."""
+    if not ((was := _parsed(old)) and (now := _parsed(new))):
+        return False
+    before, after = was.body, now.body
+    kept = set(map(ast.dump, before))
+    names = {node.name for node in before if isinstance(node, ast.FunctionDef)}
+    added = [node for node in after if ast.dump(node) not in kept]
+    return kept <= set(map(ast.dump, after)) and all(_is_inert(node, names) for node in added)
+
+
+def _is_inert(node: ast.stmt, taken: set[str]) -> bool:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        decorators = " ".join(map(ast.unparse, node.decorator_list))
+        acts = (
+            node.name.startswith("pytest_") or "autouse" in decorators or "hookimpl" in decorators
+        )
+        return not acts and node.name not in taken
+    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_text or isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def without_other_tests(source: bytes, function: str) -> bytes:
+    """Its lines, but for empty ones. Not its syntax tree, which differs between Pythons."""
+    if not (tree := _parsed(source)):
+        return source
+    body = tree.body
+    dropped = set[int]()
+    for node in (n for top in body for n in (top.body if isinstance(top, ast.ClassDef) else [top])):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        is_fixture = any("fixture" in ast.unparse(d) for d in node.decorator_list)
+        is_called = source.count(node.name.encode() + b"(") > 1
+        if node.name.startswith("test") and node.name != function and not (is_fixture or is_called):
+            first = min(part.lineno for part in (node, *node.decorator_list))
+            dropped.update(range(first, (node.end_lineno or first) + 1))
+    lines = enumerate(source.splitlines(), 1)
+    return b"\n".join(line for number, line in lines if number not in dropped and line.strip())
+
+
+def judges_by(helper: str, test_code: str, modules: set[str]) -> bool:
+    """Whether a test file takes nothing from the module but verdicts and constants."""
+    if not (tree := _parsed(test_code)):
+        return False
+    imported = dict(_imports(tree))
+    own = {name for name, origin in imported.items() if helper in origin.split(".")}
+
+    def uses(node: ast.AST, names: set[str]) -> bool:
+        return any(isinstance(part, ast.Name) and part.id in names for part in ast.walk(node))
+
+    verdicts = {id(call) for call in _verdicts(tree) if len(call.args) >= 2}
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    others = {name for name, origin in imported.items() if modules & {*origin.split(".")}} - own
+    tests = [
+        node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and uses(node, own)
+    ]
+    return (
+        bool(tests)
+        and all(uses(test, others) for test in tests)
+        and all(id(call) in verdicts for call in calls if uses(call.func, own))
+    )
+
+
+def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                origin = f"{getattr(node, 'module', None) or ''}.{alias.name}"
+                yield alias.asname or alias.name.partition(".")[0], origin
+
+
+def _verdicts(tree: ast.AST) -> Iterator[ast.Call]:
+    """Calls that are a whole assertion, or a statement that may hold one."""
+    for node in ast.walk(tree):
+        value = node.test if isinstance(node, ast.Assert) else getattr(node, "value", None)
+        if isinstance(node, ast.Assert | ast.Expr) and isinstance(value, ast.Call):
+            yield value
+            is_unittests = getattr(value.func, "attr", "") == "assertTrue"
+            yield from (arg for arg in value.args if is_unittests and isinstance(arg, ast.Call))
+
+
+def _parsed(code: str | bytes) -> ast.Module | None:
+    with (
+        suppress(SyntaxError, ValueError, RecursionError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return ast.parse(code)
+    return None

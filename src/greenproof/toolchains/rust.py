@@ -1,0 +1,58 @@
+"""Rust. Only the exit code of its tests is read."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar
+
+from ast_grep_py import SgNode
+
+from greenproof.frameworks.base import Folder, Guess, Toolchain
+from greenproof.sources.languages import C_OPERATORS, Language
+
+
+def _empty_body(function: SgNode, old: str) -> str:
+    result, nothing = function.field("return_type"), "Default::default()"
+    if result and re.match(r"(\w+::)*Result\b", result.text()):
+        nothing = f"Ok({nothing})"
+    return f"if true {{ return {nothing if result else ''} }}; "
+
+
+def _is_test(node: SgNode) -> bool:
+    if node.kind() in ("mod_item", "function_item") and (before := node.prev()):
+        return bool(re.fullmatch(r"#\[(cfg\(test\)|(\w+::)?test)\]", before.text()))
+    return node.kind() == "attribute_item" and "test" in node.text()
+
+
+_RUST = Language(
+    grammar="rust",
+    functions=("function_item",),
+    operations=("binary_expression", "compound_assignment_expr"),
+    swaps=C_OPERATORS,
+    numbers=("integer_literal", "float_literal"),
+    booleans=("boolean_literal",),
+    text=("string_content",),
+    strings=("string_literal",),
+    branches=("if_expression",),
+    negation="!({})",
+    calls=("call_expression", "macro_invocation"),
+    opaque=("attribute_item", "inner_attribute_item", "use_declaration", "array_type"),
+    prose=("line_comment", "block_comment", "mod_item", "function_item", "attribute_item"),
+    rejected=r"could not compile|^error\[E\d+\]",
+    line_end=r"\n",
+    empty_body=_empty_body,
+    keeps_old_body=True,
+    is_test=_is_test,
+)
+
+
+class Rust(Toolchain):
+    languages: ClassVar = {".rs": _RUST}
+    test_modules = r"(^|/)tests\.rs$"
+    settings = r"(^|/)(nextest\.toml|\.cargo/config[.\w]*)$"
+    build_files = r"^build\.rs$"
+    lockfiles = r"(^|/)Cargo\.lock$"
+    programs = "cargo|rustc"
+
+    def guess_checks(self, project: Folder) -> Iterator[Guess]:
+        if project.has("Cargo.toml"):
+            yield Guess("cargo test", "it is a Rust crate")
