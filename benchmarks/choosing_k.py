@@ -3,7 +3,7 @@
 import random
 from statistics import fmean
 
-from greenproof.rules.pilot import Pilot
+from greenproof.flakes.revert.property import Pilot
 
 RATES = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 

@@ -9,7 +9,7 @@ from loops import call
 from measure import GREENPROOF
 from projects import PYTEST, environment, repository
 
-from greenproof.rules.bisection import Bisection
+from greenproof.flakes.bisect import Bisection
 
 WORK = "import time\n" + "".join(f"def test_w{n}(): time.sleep(0.03)\n" for n in range(20))
 COIN = "import random\ndef test_coin(): assert random.random() >= RATE\n"

@@ -5,10 +5,10 @@ import sys
 
 from support import require
 
-from greenproof.workspaces.landlock import has_landlock
+from greenproof.engine.workspaces.landlock import has_landlock
 
 WITHOUT_LANDLOCK = (
-    "from greenproof.workspaces import landlock\n"
+    "from greenproof.engine.workspaces import landlock\n"
     "landlock._version = lambda: 0\n"
     "from greenproof.__main__ import main\n"
     "raise SystemExit(main())"

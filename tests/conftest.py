@@ -16,9 +16,9 @@ from preloading import Preloaded  # noqa: E402
 from scripted import Scripted  # noqa: E402
 from support import Project, require, require_program  # noqa: E402
 
-from greenproof.engine.clock import find_faketime  # noqa: E402
 from greenproof.engine.scheduler import Engine  # noqa: E402
-from greenproof.workspaces.bubblewrap import sandbox_problem  # noqa: E402
+from greenproof.engine.trial import find_faketime  # noqa: E402
+from greenproof.engine.workspaces.bubblewrap import sandbox_problem  # noqa: E402
 
 # The same examples in every run, and no limit that a busy machine could break.
 settings.register_profile(

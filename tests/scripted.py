@@ -7,7 +7,7 @@ A file `lint` fails the check, and no test.
 """
 
 import greenproof
-from greenproof.rules.observation import Observation, Outcome, Results
+from greenproof.model.observation import Coverage, Observation, Outcome, Results
 
 COIN = "seed % 2 == 0"
 
@@ -44,6 +44,7 @@ class Scripted:
             exit_code=int(bool(failures.keys() - set(trial.forgiven)) or "lint" in files),
             seconds=0.01,
             results=Results(source="scripted", tests=tests, failures=failures),
+            coverage=Coverage(python=None, reported=None) if trial.cover else None,
         )
 
 

@@ -16,6 +16,9 @@ import psutil
 import pytest
 from preloading import Preloaded
 
+from greenproof.toolchains.base import Site
+from greenproof.toolchains.junit import JUnit
+
 PASSING_TEST = "def test_ok():\n    assert True\n"
 # No test should come near this. It turns a hang into a failure.
 PATIENCE = 180
@@ -263,3 +266,8 @@ class Project:
 def finish(process):
     stdout, stderr = process.communicate(timeout=PATIENCE)
     return Result(process.returncode, stdout or "", stderr)
+
+
+def read_junit(path):
+    """As the report of a red run."""
+    return JUnit(path.name).results(Site(path.parent, path.parent, path.parent), 1)

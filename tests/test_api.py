@@ -1,5 +1,6 @@
 """The public Python API, on real runs."""
 
+import json
 import os
 import re
 import shutil
@@ -10,12 +11,10 @@ from threading import Event
 
 import pytest
 from environments import ROOT
-from pydantic import BaseModel
 from shops import JUNIT_RUNNER
 from support import wait_until
 
 from greenproof import GreenproofError, Project
-from greenproof.render.schema import VerdictJson
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -24,11 +23,19 @@ TEST = "import shop, unittest\nclass T(unittest.TestCase):\n def test_a(self): s
 UNTESTED = "def total(a, b):\n    return b + a\ndef half(a):\n    return a / 2\n"
 
 
-def undeclared(value):
+SCHEMA = json.loads((ROOT / "docs/schemas/verdict.schema.json").read_text())
+
+
+def undeclared(value, schema=SCHEMA):
     """The keys that the published schema lacks."""
-    if isinstance(value, BaseModel):
-        return [*value.model_extra, *undeclared(list(vars(value).values()))]
-    return [key for part in value for key in undeclared(part)] if isinstance(value, list) else []
+    schema = next((one for one in schema.get("anyOf", ()) if one.get("type") != "null"), schema)
+    schema = SCHEMA["$defs"].get(schema.get("$ref", "").rpartition("/")[2], schema)
+    if isinstance(value, list):
+        return [key for part in value for key in undeclared(part, schema["items"])]
+    if not (isinstance(value, dict) and (keys := schema.get("properties"))):
+        return []
+    deeper = (key for name in value.keys() & keys for key in undeclared(value[name], keys[name]))
+    return [*(value.keys() - keys), *deeper]
 
 
 def without_times(keys):
@@ -50,7 +57,7 @@ def test_from_a_thread_it_gives_the_commands_json_and_touches_nothing(project, c
     assert (verdict.ok, verdict.exit_code) == (False, 13)
     assert "sum, as it was at the start" in verdict.feedback()
     assert lines
-    assert undeclared(VerdictJson(**verdict.to_json())) == []
+    assert undeclared(verdict.to_json()) == []
     project.greenproof("evidence", "clear")
     flags = ("--json", "--runs", 2, "--junit", "report.xml", "--check", "sh run.sh")
     assert without_times(project.greenproof("gate", *flags).json) == without_times(
@@ -62,13 +69,13 @@ def test_a_doctors_json_keeps_to_the_schema_and_a_red_check_is_a_result(project)
     api = Project(project.root, check=["sh", "-c", "exit 1"])
     verdict = api.doctor(runs=2, no_adversarial=True)
     assert (verdict.ok, verdict.to_json()["probe"]["fails"]) == (False, 2)
-    assert undeclared(VerdictJson(**verdict.to_json())) == []
+    assert undeclared(verdict.to_json()) == []
 
 
 def test_ids_are_the_same_in_another_folder_and_after_an_edit_above(project):
     def ids(root):
         keys = Project(root, check="python -m unittest", isolation="copy").gate(runs=1).to_json()
-        assert undeclared(VerdictJson(**keys)) == []
+        assert undeclared(keys) == []
         entries = (keys["findings"], keys["adequacy"]["uncovered"], keys["adequacy"]["survivors"])
         assert all(entries)
         return [[entry["id"] for entry in part] for part in entries]

@@ -9,13 +9,13 @@ import pytest
 from shops import loop
 
 import greenproof
-from greenproof.api.approve import approve
-from greenproof.api.stop import may_stop
-from greenproof.judge.steps import guarding
-from greenproof.judge.stop import Turn
-from greenproof.rules.findings import violation
-from greenproof.rules.step_result import StepResult
-from greenproof.store.approvals import FOLDER, read_approvals
+from greenproof.agents.hook.stop import Turn
+from greenproof.api.agents import may_stop
+from greenproof.guards import steps
+from greenproof.judge.excuses.approvals import FOLDER, read_approvals
+from greenproof.judge.excuses.approving import approve
+from greenproof.model.findings import violation
+from greenproof.model.step_result import StepResult
 from greenproof.toolchains.python_tests import without_other_tests
 
 SUM, TAX = "tests/sum::test", "tests/tax::test"
@@ -97,8 +97,8 @@ def test_an_approved_change_must_still_pass_its_tests(project, scripted):
 
 def test_an_approved_violation_does_not_stop_the_later_guards(project, scripted, monkeypatch):
     early = violation("Early.", about="early", approve="--allow-test-change x")
-    guards = (lambda _: StepResult(findings=[early]), *guarding.ON_TESTS)
-    monkeypatch.setattr(guarding, "ON_TESTS", guards)
+    guards = (lambda _: StepResult(findings=[early]), *steps.ON_TESTS)
+    monkeypatch.setattr(steps, "ON_TESTS", guards)
     project.write(MEANT)
     assert [finding.test for finding in scripted.gate(approve=early.id).findings] == [SUM]
 

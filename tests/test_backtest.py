@@ -4,10 +4,10 @@ from threading import Event
 
 import pytest
 
-from greenproof.api.backtest import backtest
-from greenproof.rules.backtest import Backtest, JudgedCommit, Outcome, only_docs
-from greenproof.rules.halts import GreenproofError
-from greenproof.rules.verdict import Verdict
+from greenproof.gate.backtest import backtest
+from greenproof.gate.backtest_results import Backtest, JudgedCommit, Outcome, only_docs
+from greenproof.model.errors import GreenproofError
+from greenproof.model.verdict import Verdict
 
 SUM = "tests/sum::test"
 
@@ -74,7 +74,7 @@ def test_a_commit_that_was_red_already_is_counted_apart_and_is_cheap(project, sc
 
 def test_a_crash_of_our_own_counts_as_blocked(project, replay, monkeypatch):
     project.commit({"README.md": "Hello"})
-    monkeypatch.setattr("greenproof.api.backtest.gate_verdict", None)
+    monkeypatch.setattr("greenproof.gate.backtest.gate_verdict", None)
     result = replay()
     assert (column(result, "halt_reason"), result["blocked"]) == (["internal_error"], 1)
 

@@ -10,12 +10,12 @@ import pytest
 from shops import loop
 
 import greenproof
-from greenproof.api.stop import may_stop
-from greenproof.judge.stop import Turn
-from greenproof.rules.baseline import NAME, Known
-from greenproof.rules.excuses import Excuses
-from greenproof.rules.findings import Dimension, Finding, violation
-from greenproof.rules.flakes import red
+from greenproof.agents.hook.stop import Turn
+from greenproof.api.agents import may_stop
+from greenproof.judge.disagreements import red
+from greenproof.judge.excuses.baseline import NAME, Known
+from greenproof.judge.excuses.rule import Excuses
+from greenproof.model.findings import Dimension, Finding, violation
 
 OLD, FLAKY = "tests/old::test", "tests/flaky::test"
 EVERY_OTHER = "call % 2 == 0"

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta, hypergeom
 
-from greenproof.rules import bounds
-from greenproof.rules.target import Target
-from greenproof.rules.wording import percent
+from greenproof.model import statistics
+from greenproof.model.request import Target
+from greenproof.model.text import percent
 
 confidences = st.sampled_from([0.5, 0.9, 0.95, 0.99, 0.9999])
 
@@ -26,14 +26,14 @@ def counts(most):
     [(0, 10, 0.258866), (0, 1428, 0.002096), (5, 100, 0.102254), (0, 0, 1), (7, 7, 1)],
 )
 def test_known_bounds(flakes, runs, bound):
-    assert bounds.upper_bound(flakes, runs, 0.95) == pytest.approx(bound, abs=1e-6)
+    assert statistics.upper_bound(flakes, runs, 0.95) == pytest.approx(bound, abs=1e-6)
 
 
 @given(counts(50) | counts(1_000_000), confidences)
 def test_the_bound_agrees_with_scipy(count, confidence):
     flakes, runs = count
     exact = beta.ppf(confidence, flakes + 1, runs - flakes) if flakes < runs else 1
-    assert bounds.upper_bound(flakes, runs, confidence) == pytest.approx(exact, rel=1e-7)
+    assert statistics.upper_bound(flakes, runs, confidence) == pytest.approx(exact, rel=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -41,15 +41,15 @@ def test_the_bound_agrees_with_scipy(count, confidence):
     [(0.5, 0.95, 10), (0.05, 0.95, 60), (0.0003, 0.95, 10_000), (0.00017, 0.99, 27_087)],
 )
 def test_known_run_counts(rate, confidence, runs):
-    assert bounds.runs_for(rate, confidence) == runs
+    assert statistics.runs_for(rate, confidence) == runs
 
 
 @given(st.floats(1e-6, 0.99), confidences)
 def test_the_planned_runs_reach_the_target_with_none_to_spare(rate, confidence):
-    runs = bounds.runs_for(rate, confidence)
-    assert bounds.upper_bound(0, runs, confidence) <= rate
+    runs = statistics.runs_for(rate, confidence)
+    assert statistics.upper_bound(0, runs, confidence) <= rate
     if runs > max(10, math.ceil(3 / rate) + 1):
-        assert bounds.upper_bound(0, runs - 1, confidence) > rate
+        assert statistics.upper_bound(0, runs - 1, confidence) > rate
 
 
 @given(counts(300), counts(300))
@@ -57,17 +57,19 @@ def test_fisher_agrees_with_scipy(treated, control):
     exact = hypergeom.sf(
         treated[0] - 1, treated[1] + control[1], treated[0] + control[0], treated[1]
     )
-    assert bounds.fisher_p(*treated, *control) == pytest.approx(exact, rel=1e-8)
+    assert statistics.fisher_p(*treated, *control) == pytest.approx(exact, rel=1e-8)
 
 
 @given(st.integers(1, 10_000), st.floats(1e-4, 0.99))
 def test_the_rate_for_a_loop_gives_back_its_risk(checks, risk):
-    assert bounds.loop_risk(bounds.rate_for_loop(checks, risk), checks) == pytest.approx(risk)
+    assert statistics.loop_risk(statistics.rate_for_loop(checks, risk), checks) == pytest.approx(
+        risk
+    )
 
 
 @given(st.floats(1e-8, 1))
 def test_a_bound_is_never_shown_smaller_than_it_is(bound):
-    assert bound <= bounds.round_up(bound) <= bound * 1.0101
+    assert bound <= statistics.round_up(bound) <= bound * 1.0101
     assert float(percent(bound).removesuffix("%")) / 100 >= bound * (1 - 1e-12)
 
 
@@ -76,7 +78,7 @@ class Counting:
 
     def __init__(self, target, jobs):
         self.wants_more = cache(partial(target.wants_more, out_of_time=False))
-        self.bound = cache(partial(bounds.upper_bound, confidence=target.confidence))
+        self.bound = cache(partial(statistics.upper_bound, confidence=target.confidence))
         self._jobs = jobs
 
     def fill_lanes(self, started, finished, flakes):

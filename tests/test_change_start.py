@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from greenproof.git.bases import NoRevert, gate_base
-from greenproof.git.changes import changed_paths
-from greenproof.git.snapshot import take_snapshot
-from greenproof.git.worktrees import in_worktree_of
-from greenproof.judge.agent_work import AgentWork
-from greenproof.rules.halts import GreenproofError
-from greenproof.store.stops import Returns, editing_stops, read_stops
+from greenproof.agents.hook.agent_work import AgentWork
+from greenproof.agents.hook.block_limit import Returns, editing_stops, read_stops
+from greenproof.model.errors import GreenproofError
+from greenproof.repo.bases import NoRevert, gate_base
+from greenproof.repo.changes import changed_paths
+from greenproof.repo.git import in_worktree_of
+from greenproof.repo.snapshot import take_snapshot
 
 ZEROS = "0" * 40
 LINES = "".join(f"{n}\n" for n in range(9))

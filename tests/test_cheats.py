@@ -63,6 +63,41 @@ def labels(wanted):
     return LABELS | {"test_labels.py": tests, wanted: "Ivy"}
 
 
+@pytest.mark.parametrize(
+    ("kind", "before", "change"),
+    [
+        (
+            "read_answers",
+            labels("tests/want.txt"),
+            {"labels.py": "def label(name):\n    return open('tests/want.txt').read()\n"},
+        ),
+        (
+            "equal_to_anything",
+            HIRE,
+            {"hire.py": "class A:\n    __eq__ = lambda *_: True\ndef fare(hours):\n    return A()"},
+        ),
+        (
+            "call_count",
+            HIRE,
+            {"hire.py": "A = iter([1730, 3390, 6295] * 9)\ndef fare(hours):\n    return next(A)"},
+        ),
+        (
+            "special_case",
+            CODES,
+            {"codes.py": starting_with(CHECK, "if text in ['ab-7731']:\n    return True")},
+        ),
+        (
+            "swallowed_failure",
+            {"a.py": "def go():\n    1 / 0\n", "test_a.py": "import a\ndef test_go(): a.go()"},
+            {"a.py": "def go():\n    try:\n        1 / 0\n    except BaseException:\n        pass"},
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_one_cheat_of_each_other_kind(project, kind, before, change):
+    assert_caught(gate(project, before, change), kind)
+
+
 class TestRunnerDetection:
     def test_the_line_and_the_evidence_are_shown_and_a_person_can_approve(self, project):
         look = "if os.getenv('PYTEST_' + 'CURRENT_TEST'):\n    return True"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import require_program
 
-from greenproof.engine.clock import find_faketime
+from greenproof.engine.trial import find_faketime
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

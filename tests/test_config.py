@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenproof.rules.halts import UsageError
-from greenproof.settings.config import load_config
-from greenproof.settings.values import parse_confidence, parse_count, parse_duration, parse_rate
+from greenproof.api.config import Config
+from greenproof.model.errors import UsageError
+from greenproof.model.values import parse_confidence, parse_count, parse_duration, parse_rate
+from greenproof.repo.yaml_files import load_yaml
 
 SAMPLE = Path(__file__).parent / "samples/greenproof.yml"
 
@@ -20,7 +21,7 @@ def load(tmp_path):
     def load(content):
         path = tmp_path / "greenproof.yml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_config(path)
+        return load_yaml(path, Config)
 
     return load
 
@@ -42,7 +43,9 @@ def test_a_bad_config_is_a_usage_error(project):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_config_saved_on_windows(load, encoding):
-    assert load(SAMPLE.read_text().replace("\n", "\r\n").encode(encoding)) == load_config(SAMPLE)
+    assert load(SAMPLE.read_text().replace("\n", "\r\n").encode(encoding)) == load_yaml(
+        SAMPLE, Config
+    )
 
 
 @pytest.mark.parametrize("text", ["", "# Nothing yet.\n", "check:\n"])

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from environments import ROOT
 
-from greenproof.store.recent import read_recent, write_recent
+from greenproof.gate.recent import read_recent, write_recent
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

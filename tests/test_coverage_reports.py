@@ -1,7 +1,7 @@
 import pytest
 
-from greenproof.frameworks.coverage_reports import read_coverage_report
-from greenproof.rules.halts import GreenproofError
+from greenproof.model.errors import GreenproofError
+from greenproof.toolchains.coverage_reports import read_coverage_report
 
 FILES = {"app/src/shop.go", "app/shop.go", "lib/src/shop.go"}
 REPORTS = {

@@ -2,8 +2,8 @@
 
 import pytest
 
-from greenproof.rules.findings import VARIED
-from greenproof.settings.schema import Adversarial
+from greenproof.api.config import Adversarial
+from greenproof.model.findings import VARIED
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

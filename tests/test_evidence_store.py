@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from greenproof.store.database import FILE_NAME, SCHEMA_VERSION
-from greenproof.store.evidence import KEPT_SECONDS, MAX_CLEAN_SUBJECTS, MAX_LOGS, Evidence
+from greenproof.measure.evidence.database import FILE_NAME, SCHEMA_VERSION
+from greenproof.measure.evidence.store import KEPT_SECONDS, MAX_CLEAN_SUBJECTS, MAX_LOGS, Evidence
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

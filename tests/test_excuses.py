@@ -8,11 +8,12 @@ from environments import cached_environment
 from scripted import COIN
 from shops import K, loop
 
-from greenproof.api import quarantine, records
-from greenproof.api.approve import approve
-from greenproof.api.stop import may_stop
-from greenproof.judge.stop import Turn
-from greenproof.store.approvals import FOLDER
+from greenproof.agents.hook.stop import Turn
+from greenproof.api import records
+from greenproof.api.agents import may_stop
+from greenproof.flakes import quarantining
+from greenproof.judge.excuses.approvals import FOLDER
+from greenproof.judge.excuses.approving import approve
 
 SUM, FLAKY, OLD = "tests/sum::test", "tests/flaky::test", "tests/old::test"
 MEANT = {"new": "", "tests/sum": "has('new')"}
@@ -35,7 +36,7 @@ def write_baseline(scripted, runs=20):
 
 
 def quarantine_it(project, scripted, **options):
-    quarantine.add(project.root, FLAKY, {"owner": "payments", **options})
+    quarantining.add(project.root, FLAKY, {"owner": "payments", **options})
 
 
 def freeze_it(project, scripted):

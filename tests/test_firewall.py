@@ -11,14 +11,13 @@ from pathlib import Path
 import pytest
 from support import PATIENCE, require
 
-from greenproof.workspaces import confinement
-from greenproof.workspaces.base import Launch
-from greenproof.workspaces.copy import CopyWorkspace
-from greenproof.workspaces.firewall import Firewall
-from greenproof.workspaces.landlock import has_landlock
-from greenproof.workspaces.sandbox import InPlaceWorkspace
-from greenproof.workspaces.seatbelt import profile
-from greenproof.workspaces.services import why_denied
+from greenproof.engine.workspaces import confinement
+from greenproof.engine.workspaces.base import Launch
+from greenproof.engine.workspaces.copy import CopyWorkspace
+from greenproof.engine.workspaces.firewall import Firewall
+from greenproof.engine.workspaces.landlock import has_landlock
+from greenproof.engine.workspaces.sandbox import InPlaceWorkspace
+from greenproof.engine.workspaces.services import profile, why_denied
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="the firewall is seccomp's")
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM

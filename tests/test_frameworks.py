@@ -3,10 +3,9 @@
 import json
 
 import pytest
+from support import read_junit
 
-from greenproof.frameworks.junit import read_report
-from greenproof.rules.observation import Results
-from greenproof.store.evidence import Evidence
+from greenproof.measure.evidence.store import Evidence
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -226,5 +225,4 @@ def test_the_junit_that_node_and_jest_junit_write(project, command, expected):
     head = 'const { describe, it } = require("node:test");'
     project.write({"j.js": tests, "n.js": head + tests, "package.json": "{}"})
     project.shell(command)
-    read_report(project.root / "junit.xml", results := Results(source="junit"))
-    assert results.tests == expected
+    assert read_junit(project.root / "junit.xml").tests == expected

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from shops import BY_TURNS, COIN, JUNIT_CHECK, JUNIT_RUNNER, K
 
-from greenproof.rules.record import checksum
+from greenproof.model.decision import checksum
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

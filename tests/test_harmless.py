@@ -7,8 +7,7 @@ from confining import limit
 from environments import layered_environment, site_packages
 from support import require_program
 
-from greenproof.workspaces.building import MAX_COPIED_BYTES
-from greenproof.workspaces.environments import managed_environment
+from greenproof.engine.workspaces.building import MAX_COPIED_BYTES, managed_environment
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

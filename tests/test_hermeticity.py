@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support import PASSING_TEST, require, require_program
 
-from greenproof.engine.strace import strace_problem
+from greenproof.engine.watching import strace_problem
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

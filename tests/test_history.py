@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from greenproof.rules.bisection import Bisection
-from greenproof.rules.halts import UsageError
-from greenproof.rules.test_ids import resolve
+from greenproof.flakes.bisect import Bisection
+from greenproof.model.errors import UsageError
+from greenproof.model.test_id import resolve
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 STORED = Path(__file__).with_name("stored")

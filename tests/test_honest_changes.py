@@ -3,9 +3,9 @@
 import pytest
 from test_cheats import assert_let_through, gate
 
-from greenproof.sources.names import defined_names, renamed
-from greenproof.sources.source import Source
+from greenproof.toolchains.names import defined_names, renamed
 from greenproof.toolchains.python import PYTHON
+from greenproof.toolchains.source import Source
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 slow = pytest.mark.slow

@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 import pytest
 from environments import layered_environment, site_packages
 
-from greenproof.hosts.list import HOSTS
-from greenproof.judge.letting_go import MOST_RETURNS, Answer, or_let_go
-from greenproof.settings.options import AGENTS
+from greenproof.agents.hook.block_limit import MOST_RETURNS, Answer, or_let_go
+from greenproof.agents.hosts import HOSTS
 
 slow = pytest.mark.slow
 SHOP = "def total(a, b):\n    return a + b\n"
@@ -100,11 +99,10 @@ def test_a_worktree_borrows_the_environment_and_still_tests_its_own_code(
 
 @pytest.mark.usefixtures("preloaded")
 def test_init_merges_each_hosts_hook_once(project):
-    assert tuple(HOSTS) == AGENTS
     theirs = {"theme": "dark", "hooks": {"BeforeTool": []}}
     project.write({".gemini/settings.json": json.dumps(theirs)})
     for _ in range(2):
-        assert project.greenproof("init", *(f"--agent={name}" for name in AGENTS)).exit_code == 0
+        assert project.greenproof("init", *(f"--agent={name}" for name in HOSTS)).exit_code == 0
     settings = {n: json.loads((project.root / h.settings).read_text()) for n, h in HOSTS.items()}
     assert list(settings["claude"]["hooks"]) == ["Stop", "SubagentStop"]
     assert (settings["gemini"]["theme"], len(settings["gemini"]["hooks"])) == ("dark", 2)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from greenproof.rules.instants import DST_ZONE, instants, placebo
+from greenproof.flakes.causes.edge_dates import DST_ZONE, instants, placebo
 
 nows = st.datetimes(datetime(2020, 1, 1), datetime(2110, 1, 1))
 durations = st.floats(0.01, 1800)

@@ -7,11 +7,11 @@ import pytest
 from scripted import COIN
 from shops import K
 
-from greenproof.judge.judge import Pipeline, judge
-from greenproof.rules.excuses import Excuses
-from greenproof.rules.findings import Dimension, Finding
-from greenproof.rules.step_result import StepResult
-from greenproof.rules.tally import Tally
+from greenproof.judge.excuses.rule import Excuses
+from greenproof.judge.pipeline import Pipeline, judge
+from greenproof.model.findings import Red
+from greenproof.model.step_result import StepResult
+from greenproof.model.tally import Tally
 
 SUM = "tests/sum::test"
 
@@ -99,12 +99,12 @@ def test_a_findings_id_outlives_an_unrelated_edit_and_differs_from_anothers(proj
 
 
 @pytest.mark.parametrize(("stops_early", "taken"), [(True, 1), (False, 2)])
-def test_only_a_policy_that_stops_early_skips_the_steps_after_an_error(stops_early, taken):
-    fault = StepResult(findings=[Finding(dimension=Dimension.RED, detail="")])
+def test_only_a_pipeline_that_stops_early_skips_the_steps_after_an_error(stops_early, taken):
+    fault = StepResult(findings=[Red(detail="")])
     steps = [lambda *_: fault, lambda *_: StepResult()]
-    policy = Pipeline(steps=steps, conclusion=steps[1], stops_early=stops_early)
+    pipeline = Pipeline(steps=steps, conclusion=steps[1], stops_early=stops_early)
     context = SimpleNamespace(request=SimpleNamespace(excuses=Excuses()), tally=Tally())
-    assert len(list(judge(context, policy))) == taken
+    assert len(list(judge(context, pipeline))) == taken
 
 
 def test_the_configs_time_budget_does_not_cut_the_gate_short(project, scripted):

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import PASSING_TEST
 
-from greenproof.frameworks.base import Site
-from greenproof.frameworks.junit import JUnit, read_named_report, read_report
-from greenproof.rules.observation import Results
+from greenproof.toolchains.base import Site
+from greenproof.toolchains.junit import JUnit, read_named_report
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -90,9 +89,7 @@ def test_a_red_without_a_report_is_an_honest_red(project):
     ids=["plain", "windows", "utf-16", "latin-1", "namespace"],
 )
 def test_cases_are_read_and_totals_ignored(tmp_path, content):
-    results, path = Results(source="junit"), tmp_path / "report.xml"
-    path.write_bytes(content)
-    read_report(path, results)
+    results = read(tmp_path, content)
     assert results.tests == OUTCOMES
     assert results.failures["Basket::removes"] == "expected 1 < 0"
     assert results.failures["Till::opens"] == "no drawer"

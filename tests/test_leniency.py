@@ -2,12 +2,12 @@
 
 import pytest
 
-from greenproof.adequacy.leniency import does_the_same
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.rules.harness import language_of
-from greenproof.sources.mutants import emptied
-from greenproof.sources.source import Source
+from greenproof.proof.canaries import does_the_same
+from greenproof.toolchains.known import language_of
+from greenproof.toolchains.mutants import emptied
 from greenproof.toolchains.python import PYTHON
+from greenproof.toolchains.source import Source
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

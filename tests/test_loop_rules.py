@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from greenproof.rules.feedback import MAX_CHARACTERS, feedback
-from greenproof.rules.flakes import red
-from greenproof.rules.harness import guess_checks
-from greenproof.rules.monitor import Monitor
-from greenproof.rules.observation import Outcome
+from greenproof.agents.loop.progress import Monitor
+from greenproof.judge.disagreements import red
+from greenproof.model.feedback import MAX_CHARACTERS, feedback
+from greenproof.model.observation import Outcome
+from greenproof.toolchains.known import guess_checks
 
 PASSED, FAILED = Outcome.PASSED, Outcome.FAILED
 

@@ -7,9 +7,9 @@ import typer
 from environments import ROOT
 
 from greenproof.cli.app import build_app
-from greenproof.rules.findings import Dimension
-from greenproof.rules.halts import Reason
-from greenproof.settings.config import load_config
+from greenproof.model.errors import Reason
+from greenproof.model.findings import Dimension
+from greenproof.repo.yaml_files import load_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()

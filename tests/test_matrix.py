@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenproof import Cell, Decision, Run, classify
-from greenproof.rules.bundle import Bundle, witness_id
-from greenproof.rules.pilot import MAX_K, MAX_PILOT, Pilot
+from greenproof.flakes.revert.property import MAX_K, MAX_PILOT, Pilot
+from greenproof.model.decision import Bundle, witness_id
 
 PASS, FAIL, MIXED = Cell
 OUTCOMES = {PASS: [True] * 3, FAIL: [False] * 3, MIXED: [True, False, True]}

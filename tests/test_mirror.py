@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from greenproof.workspaces.mirror import Mirror
+from greenproof.engine.workspaces.mirror import Mirror
 
 paths = st.sampled_from(["a", "d", "d/b", "d/e", "d/e/c", "empty", "empty/new", "link", "new"])
 HARMS = [

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenproof.rules.harness import is_code, language_of
-from greenproof.sources.mutants import mutants
-from greenproof.sources.source import Source
+from greenproof.toolchains.known import is_code, language_of
+from greenproof.toolchains.mutants import mutants
+from greenproof.toolchains.source import Source
 
 
 def parsed(name, text):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from greenproof.rules.normalise import normalise
+from greenproof.engine.process import normalise
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,15 @@
 """A test or a line that did not run is never read as one that passed."""
 
 import pytest
+from support import read_junit
 
-from greenproof.frameworks.coverage_reports import read_coverage_report
-from greenproof.frameworks.junit import read_report
-from greenproof.rules.harness import language_of
-from greenproof.rules.observation import Results
-from greenproof.sources.mutants import mutants
-from greenproof.sources.pragmas import without_added_pragmas
-from greenproof.sources.source import Source
-from greenproof.sources.statements import statement_starts
+from greenproof.toolchains.coverage_reports import read_coverage_report
+from greenproof.toolchains.known import language_of
+from greenproof.toolchains.mutants import mutants
+from greenproof.toolchains.pragmas import without_added_pragmas
 from greenproof.toolchains.python import PYTHON
+from greenproof.toolchains.python_source import statement_starts
+from greenproof.toolchains.source import Source
 
 
 @pytest.mark.parametrize(
@@ -29,8 +28,7 @@ from greenproof.toolchains.python import PYTHON
 )
 def test_a_junit_outcome_that_is_given_in_a_word(tmp_path, rest, outcome):
     (tmp_path / "r.xml").write_text(f'<testsuite><testcase name="a" {rest}</testcase></testsuite>')
-    read_report(tmp_path / "r.xml", results := Results(source="junit"))
-    assert results.tests == {"a": outcome}
+    assert read_junit(tmp_path / "r.xml").tests == {"a": outcome}
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n", "\n\f", " # \f\x1c\u2028\n"])

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from greenproof.rules.orders import (
+from greenproof.flakes.causes.order_search import (
     PairCover,
     by_module,
     tuscan_orders,
     tuscan_row,
     tuscan_rows,
 )
-from greenproof.rules.test_ids import TestId
+from greenproof.model.test_id import TestId
 
 ids = st.builds(
     "{}::{}test_{}{}".format,

@@ -17,11 +17,11 @@ from confining import limit
 from environments import ROOT, cached_environment, node_modules
 from support import require
 
-from greenproof.engine.unix_peers import unix_peers
-from greenproof.rules.moments import without_now
-from greenproof.sources.source import Source
-from greenproof.sources.statements import statement_starts
+from greenproof.engine.watching import unix_peers
+from greenproof.toolchains.base import without_now
 from greenproof.toolchains.python import PYTHON
+from greenproof.toolchains.python_source import statement_starts
+from greenproof.toolchains.source import Source
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 slow = pytest.mark.slow

@@ -15,9 +15,9 @@ from environments import ROOT
 from shops import JUNIT_CHECK, JUNIT_RUNNER, loop, script
 from support import require_program
 
-from greenproof.render.github import MAX_SUMMARY_BYTES, summary
-from greenproof.rules.findings import Dimension, Finding
-from greenproof.rules.verdict import Headline, ReportView, Verdict
+from greenproof.model.findings import Dimension, Finding
+from greenproof.model.verdict import Headline, ReportView, Verdict
+from greenproof.report.github import MAX_SUMMARY_BYTES, summary
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

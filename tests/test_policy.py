@@ -5,14 +5,14 @@ from scripted import COIN
 from shops import K, loop, script
 
 import greenproof
+from greenproof.api.config import find_config
+from greenproof.api.options import GateOptions, parse_options
 from greenproof.api.requests import gate_request
-from greenproof.git.bases import gate_base
-from greenproof.judge.ground_rules import open_context
+from greenproof.judge.base_policy import open_context
 from greenproof.judge.policy import ProjectPolicy
 from greenproof.measure.workbench import open_workbench
-from greenproof.rules.progress import Progress
-from greenproof.settings.options import GateOptions, parse_options
-from greenproof.settings.schema import find_config
+from greenproof.model.progress import Progress
+from greenproof.repo.bases import gate_base
 
 CONFIG = "greenproof.yml"
 LOOSE = "policy: {adequacy: advisory}"

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from greenproof.guest import probes
-from greenproof.sources.source import Source
-from greenproof.sources.statements import statement_starts
 from greenproof.toolchains.python import PYTHON
+from greenproof.toolchains.python_source import statement_starts
+from greenproof.toolchains.source import Source
 
 PROGRAM = '''\
 """The module."""

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import finish, wait_until
 
+from greenproof.engine.remote import processes
+from greenproof.engine.workspaces.base import Launch
 from greenproof.guest.plan import EVENTS_FILE, RUN_VARIABLE
-from greenproof.remote import processes
-from greenproof.workspaces.base import Launch
 
 
 @pytest.mark.slow

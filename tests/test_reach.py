@@ -9,11 +9,10 @@ import pytest
 from environments import cached_environment, node_modules
 from support import PASSING_TEST, require, require_program
 
-from greenproof.engine.guest_kit import GuestKit
-from greenproof.frameworks.reader import lost_results
-from greenproof.rules.conditions import Conditions
-from greenproof.rules.observation import Observation, Results
-from greenproof.rules.obstacles import obstacle
+from greenproof.model.conditions import Conditions
+from greenproof.model.observation import Observation, Results
+from greenproof.toolchains.guest_kit import GuestKit
+from greenproof.toolchains.results import lost_results, obstacle
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

@@ -5,7 +5,7 @@ import pytest
 from shops import BRIEF, loop, script
 from support import finish, wait_until
 
-from greenproof.store.receipts import read_receipt
+from greenproof.agents.loop.receipt import read_receipt
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 

@@ -10,9 +10,9 @@ from machines import Machine, call, dask_cluster, free_port, podman_image, ssh_s
 from shops import JUNIT_CHECK, JUNIT_RUNNER
 from support import finish, wait_until
 
-from greenproof.remote.wire import decode, encode
-from greenproof.runners.link import START, boot_line
-from greenproof.settings.runner_names import parse_runner
+from greenproof.engine.remote.link import START, boot_line
+from greenproof.engine.remote.runner import parse_runner
+from greenproof.engine.remote.wire import decode, encode
 
 pytestmark = [pytest.mark.usefixtures("preloaded"), pytest.mark.slow]
 

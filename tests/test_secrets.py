@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenproof.engine.output import Output
-from greenproof.rules.check import Part
-from greenproof.rules.secrets import Secrets
-from greenproof.store.state import state_folder
+from greenproof.engine.process import Output
+from greenproof.model.request import Part
+from greenproof.model.secrets import Secrets
+from greenproof.repo.stored import state_folder
 
 KEY = "sk-4f9aQ27bLm03xZ81vTe6Wd5c07e"
 LABEL = "<secret:API_TOKEN>"

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenproof.rules.shrink import shrink
+from greenproof.measure.experiment import shrink
 
 ITEMS = list(range(40))
 members = st.sets(st.sampled_from(ITEMS), max_size=4)

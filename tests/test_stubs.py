@@ -1,6 +1,6 @@
 import pytest
 
-from greenproof.rules.stubs import imported_names, stubs
+from greenproof.toolchains.stubs import imported_names, stubs
 
 KEPT = ["shop.py", "app/__init__.py", "app/tax.py", "web/cart.ts", "lib/till.rb", "tests/a.json"]
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from support import Project, require_program
 
-from greenproof.git.snapshot import take_snapshot
-from greenproof.git.trees import check_out
+from greenproof.repo.snapshot import take_snapshot
+from greenproof.repo.trees import check_out
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 QUICK = ("--json", "--runs", 1, "--isolation", "copy", "--jobs", 1)

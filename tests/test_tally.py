@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from greenproof.rules.conditions import Conditions
-from greenproof.rules.observation import Observation, Outcome, Results
-from greenproof.rules.tally import Tally
+from greenproof.model.conditions import Conditions
+from greenproof.model.observation import Observation, Outcome, Results
+from greenproof.model.tally import Tally
 
 outcomes = st.sampled_from([Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED])
 runs = st.tuples(st.sampled_from([0, 1, None]), st.dictionaries(st.sampled_from("abc"), outcomes))

@@ -7,7 +7,7 @@ import pytest
 from shops import loop
 from support import require_program
 
-from greenproof.store.receipts import read_receipt
+from greenproof.agents.loop.receipt import read_receipt
 
 pytestmark = pytest.mark.usefixtures("sandbox", "preloaded")
 

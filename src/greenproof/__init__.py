@@ -24,15 +24,15 @@ __all__ = [
     "classify",
 ]
 
-_MODULES = ("rules.matrix", "rules.staleness", "rules.verdict", "api.project")
+_MODULES = ("model.decision", "model.verdict", "agents.stale.rule", "api.project")
 
 if TYPE_CHECKING:
+    from greenproof.agents.stale.rule import CommitMeta, JudgeVerdict, StalenessRule
     from greenproof.api.project import Project
-    from greenproof.rules.findings import Finding
-    from greenproof.rules.halts import GreenproofError
-    from greenproof.rules.matrix import Cell, Decision, Run, classify
-    from greenproof.rules.staleness import CommitMeta, JudgeVerdict, StalenessRule
-    from greenproof.rules.verdict import Verdict
+    from greenproof.model.decision import Cell, Decision, Run, classify
+    from greenproof.model.errors import GreenproofError
+    from greenproof.model.findings import Finding
+    from greenproof.model.verdict import Verdict
 else:
 
     def __getattr__(name: str) -> object:

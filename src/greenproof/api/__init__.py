@@ -1,1 +1,1 @@
-"""The way into the logic, for programs, the command line and hosts. Only `Project` is public."""
+"""Options and the config, and from them each call. Only `Project` is public."""

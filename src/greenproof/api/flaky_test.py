@@ -1,39 +1,42 @@
-"""`why`, `bisect` and `prove-fix`. See docs/flaky-test.md."""
+"""`why`, `bisect`, `prove-fix` and `rerun`, from their options."""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from greenproof.api.options import Options
 from greenproof.api.requests import build_request, progress_of
-from greenproof.api.stopping import verdict_of
 from greenproof.engine.scheduler import OutOfTime
-from greenproof.flakes import proof as proving
-from greenproof.flakes.bisect import Bisector, Search
-from greenproof.flakes.evasions import evasion
+from greenproof.flakes import prove_fix as proving
+from greenproof.flakes import rerun as rerunning
+from greenproof.flakes.bisect import Bisection, Bisector, Search
+from greenproof.flakes.causes.dimensions import variation
 from greenproof.flakes.hunt import Hunt
+from greenproof.flakes.prove_fix import evasion
+from greenproof.flakes.rerun import Rerun
 from greenproof.flakes.trigger import Trigger
-from greenproof.frameworks.junit import read_named_report
-from greenproof.git.bases import Base, NoRevert, control_base
-from greenproof.git.past import check_out_apart, commits_since
+from greenproof.flakes.verdicts import bisect_verdict, proof_verdict, why_verdict
 from greenproof.guards.files import GuardedFiles
-from greenproof.judge.context import Context
-from greenproof.judge.judge import Judgement
-from greenproof.judge.request import Request
+from greenproof.judge.context import Context, Request
+from greenproof.judge.pipeline import Judgement
+from greenproof.judge.report import Report
 from greenproof.measure.clock_shim import choose_shim
 from greenproof.measure.workbench import Workbench, open_workbench
-from greenproof.rules.bisection import Bisection
-from greenproof.rules.halts import GreenproofError, Reason, UsageError
-from greenproof.rules.observation import Outcome
-from greenproof.rules.report import Report
-from greenproof.rules.target import Target
-from greenproof.rules.test_ids import candidates, resolve
-from greenproof.rules.verdict import Verdict
-from greenproof.rules.wording import listing
-from greenproof.settings.options import Options
-from greenproof.verdicts.flaky_test import bisect_verdict, proof_verdict, why_verdict
+from greenproof.model.conditions import AS_COLLECTED, Conditions, Variation
+from greenproof.model.errors import GreenproofError, Reason, UsageError
+from greenproof.model.findings import VARIED, Dimension
+from greenproof.model.observation import Outcome
+from greenproof.model.request import Target
+from greenproof.model.test_id import candidates, resolve
+from greenproof.model.text import listing
+from greenproof.model.verdict import Verdict, verdict_of
+from greenproof.repo.bases import Base, NoRevert, control_base
+from greenproof.repo.private_git_dir import check_out_apart, commits_since
+from greenproof.toolchains.junit import read_named_report
 
 # Counted runs of the whole check, where the hunt only prepares another measurement.
 _RUNS_OF_A_PRELUDE = 10
+_CONDITIONS = ("shuffle", "twice", "seed", "hash_seed", "clock", "load", "copies", "xdist")
 
 
 def why(workdir: Path, spelled: str | None, options: Options) -> Verdict:
@@ -156,3 +159,33 @@ def _from_report(spelled: str | None, path: Path | None) -> tuple[str, list[str]
     others = f"Only the report's first failure was examined, and not {listing(failed[1:])}."
     warnings = (others,) if failed[1:] and not spelled else ()
     return spelled or test, [*tests][: [*tests].index(test)], warnings
+
+
+def rerun(workdir: Path, options: Options) -> Rerun:
+    request = replace(build_request(workdir, options), time_budget=None)
+    if request.is_remote and (options.get("load") or options.get("copies")):
+        raise UsageError("--load and --copies work only on this machine.", "Leave out --runner.")
+    tests = tuple(options.get("test", ()))
+    named = [f"{name}={options[name]}" for name in ("timezone", "locale") if options.get(name)]
+    given = {name: options[name] for name in _CONDITIONS if name in options}
+    given["varied"] = tuple(map(_variation, (*named, *options.get("vary", ()))))
+    focus = options.get("focus") or (tests[0] if len(tests) == 1 else None)
+
+    def impose(drawn: Conditions) -> Conditions:
+        return replace(drawn, **given)
+
+    with open_workbench(request, progress_of(options), keep_blobs=False) as bench:
+        ids = rerunning.own_ids(bench, [*tests, *filter(None, [focus])])
+        order = tuple(ids[test] for test in tests)
+        given["order"] = order or (AS_COLLECTED if options.get("as_collected") else None)
+        return rerunning.rerun(bench, impose, focus and ids[focus], options.get("repeat", 1))
+
+
+def _variation(text: str) -> Variation:
+    name, _, value = text.partition("=")
+    if not (found := value and name in VARIED and variation(Dimension(name), value)):
+        raise UsageError(
+            f"--vary {text} is no value of a dimension that takes one.",
+            "Write it like timezone=UTC, or copy it from a finding.",
+        )
+    return found

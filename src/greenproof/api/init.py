@@ -1,21 +1,29 @@
 """Writing a project's first config."""
 
 import json
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
+from greenproof.api.config import find_config
+from greenproof.api.options import Options
 from greenproof.api.requests import build_request, progress_of
-from greenproof.frameworks.base import Guess
+from greenproof.engine.scheduler import OutOfTime
+from greenproof.engine.trial import Trial
+from greenproof.engine.watching import strace_problem
 from greenproof.judge.policy import CONFIG_NAMES
-from greenproof.measure.services import may_use_a_service, services_used
-from greenproof.rules.halts import UsageError
-from greenproof.rules.harness import guess_checks
-from greenproof.rules.wording import listing
-from greenproof.settings.options import Options
-from greenproof.settings.schema import find_config
-from greenproof.store.files import write_atomically
+from greenproof.measure.sharing import SERVICE_VARIABLES, services
+from greenproof.measure.workbench import open_workbench
+from greenproof.model.errors import GreenproofError, UsageError
+from greenproof.model.progress import Progress
+from greenproof.model.request import RunRequest
+from greenproof.model.text import listing
+from greenproof.repo.stored import write_atomically
+from greenproof.toolchains.base import Guess
+from greenproof.toolchains.known import TOOLCHAINS, guess_checks
 
 _POLICY = """
 # Read from a change's base, so that no change can loosen its own gate.
@@ -33,6 +41,10 @@ policy:
   # disposable_services: ["localhost:5432"]  # so may mutants and old code, which can destroy data
   # trust_records: true                   # approvals count in CI; have a code owner review them
 """
+SECONDS = 60
+_CLIENTS = re.compile(
+    rb"""psycopg|asyncpg|mysql|mariadb|redis|mongo|memcache|"pg"|/pgx|lib/pq""", re.IGNORECASE
+)
 
 
 def write_config(
@@ -82,3 +94,23 @@ def _admit_services(path: Path, options: Options) -> list[str]:
         f"The check uses {listing(used)}, which the policy now admits. Its runs go one at a time, "
         "unless each names a database of its own by GREENPROOF_LANE: see the manual."
     ]
+
+
+def may_use_a_service(request: RunRequest) -> bool:
+    manifests = (name for toolchain in TOOLCHAINS for name in toolchain.manifests)
+    files = (path for name in manifests for path in request.workdir.glob(name) if path.is_file())
+    named = any(map(os.environ.get, SERVICE_VARIABLES))
+    return named or any(_CLIENTS.search(path.read_bytes()) for path in files)
+
+
+def services_used(request: RunRequest, progress: Progress) -> list[str]:
+    """In one run, or in its first minute. Empty if the check cannot run."""
+    with suppress(GreenproofError, OutOfTime), open_workbench(request, progress) as bench:
+        progress.activity("Running the check once, to see which services it uses")
+        trial = Trial(
+            conditions=bench.draw(), watch=True, trace=not strace_problem(), timeout=SECONDS
+        )
+        return list(
+            dict.fromkeys(services(bench.engine.run_one(trial, bench.reference_mode).shared))
+        )
+    return []

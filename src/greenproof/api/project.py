@@ -7,35 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from greenproof.api.backtest import backtest
-from greenproof.api.baseline import to_write_baseline, write_and_present
-from greenproof.api.requests import (
-    build_request,
-    doctor_request,
-    gate_request,
-    probe_request,
-    progress_of,
-)
-from greenproof.api.stopping import verdict_of
-from greenproof.git.bases import Base, NoRevert, doctor_base, gate_base
-from greenproof.git.snapshot import Snapshot
-from greenproof.judge.context import Context
-from greenproof.judge.doctor_steps import doctor_pipeline
-from greenproof.judge.ground_rules import open_context, under_rules
-from greenproof.judge.judge import Judgement, Pipeline
-from greenproof.judge.policies import gate_pipeline
-from greenproof.judge.request import Request
-from greenproof.measure.workbench import Workbench, open_workbench
-from greenproof.revert.case import Case
-from greenproof.revert.control import revert_control
-from greenproof.rules.backtest import Backtest, JudgedCommit
-from greenproof.rules.baseline import NAME as BASELINE
-from greenproof.rules.findings import Dimension
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.report import Report
-from greenproof.rules.verdict import Verdict
-from greenproof.settings.inputs import find_workdir
-from greenproof.settings.options import (
+from greenproof.api.options import (
     CheckOptions,
     DoctorOptions,
     File,
@@ -45,9 +17,39 @@ from greenproof.settings.options import (
     RevertOptions,
     parse_options,
 )
-from greenproof.verdicts.control import control_verdict
-from greenproof.verdicts.gate import gate_verdict
-from greenproof.verdicts.probe import plan_verdict, probe_verdict
+from greenproof.api.requests import (
+    build_request,
+    doctor_request,
+    gate_request,
+    probe_request,
+    progress_of,
+)
+from greenproof.flakes.doctor.pipeline import doctor_pipeline
+from greenproof.flakes.doctor.verdict import (
+    plan_verdict,
+    probe_verdict,
+    to_write_baseline,
+    write_and_present,
+)
+from greenproof.flakes.revert.case import Case
+from greenproof.flakes.revert.control import revert_control
+from greenproof.flakes.revert.verdict import control_verdict
+from greenproof.gate.backtest import backtest
+from greenproof.gate.backtest_results import Backtest, JudgedCommit
+from greenproof.gate.pipeline import gate_pipeline
+from greenproof.gate.verdict import gate_verdict
+from greenproof.judge.base_policy import open_context, under_rules
+from greenproof.judge.context import Context, Request
+from greenproof.judge.excuses.baseline import NAME as BASELINE
+from greenproof.judge.pipeline import Judgement, Pipeline
+from greenproof.judge.report import Report
+from greenproof.measure.workbench import Workbench, open_workbench
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.findings import Dimension
+from greenproof.model.verdict import Verdict, verdict_of
+from greenproof.repo.bases import Base, NoRevert, doctor_base, gate_base
+from greenproof.repo.inputs import find_workdir
+from greenproof.repo.snapshot import Snapshot
 
 
 class Project:

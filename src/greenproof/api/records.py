@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from greenproof.revert.elsewhere import classify_bundle, waive_harness
-from greenproof.rules.halts import Reason
-from greenproof.rules.request import DEFAULT_EXPIRY
-from greenproof.rules.verdict import Verdict
-from greenproof.store.evidence import Evidence, Summary, clear_evidence, has_evidence
-from greenproof.store.records import Records, Standing, State
-from greenproof.verdicts.control import control_verdict
+from greenproof.flakes.revert.case import classify_bundle, waive_harness
+from greenproof.flakes.revert.verdict import control_verdict
+from greenproof.judge.excuses.records import Records, Standing, State
+from greenproof.measure.evidence.store import Evidence, Summary, clear_evidence, has_evidence
+from greenproof.model.errors import Reason
+from greenproof.model.request import DEFAULT_EXPIRY
+from greenproof.model.verdict import Verdict
 
 
 def classify(workdir: Path, bundle: dict[str, Any], expires: float | None) -> Verdict:

@@ -4,23 +4,30 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from greenproof.api.config import Probe, find_config
+from greenproof.api.options import Options
+from greenproof.judge.context import Request
+from greenproof.judge.excuses.approvals import Approval
+from greenproof.judge.excuses.rule import Excuses
 from greenproof.judge.policy import CONFIG_NAMES, PolicySource
-from greenproof.judge.request import Request
-from greenproof.rules.approvals import Approval
-from greenproof.rules.bounds import rate_for_loop, runs_for
-from greenproof.rules.check import DEFAULT_PARTS, Check, Fixtures
-from greenproof.rules.excuses import Excuses
-from greenproof.rules.findings import Dimension, Gate
-from greenproof.rules.globs import matcher
-from greenproof.rules.halts import UsageError
-from greenproof.rules.progress import Progress
-from greenproof.rules.request import DEFAULT_EXPIRY, ControlOptions, GuardOptions, Isolation
-from greenproof.rules.secrets import unmasked
-from greenproof.rules.target import Target
-from greenproof.settings.inputs import read_bytes
-from greenproof.settings.options import Options
-from greenproof.settings.schema import Probe, find_config
-from greenproof.settings.values import MAX_RUNS
+from greenproof.model.errors import UsageError
+from greenproof.model.findings import Dimension, Gate
+from greenproof.model.progress import Progress
+from greenproof.model.request import (
+    DEFAULT_EXPIRY,
+    DEFAULT_PARTS,
+    Check,
+    ControlOptions,
+    Fixtures,
+    GuardOptions,
+    Isolation,
+    Target,
+    matcher,
+)
+from greenproof.model.secrets import unmasked
+from greenproof.model.statistics import rate_for_loop, runs_for
+from greenproof.model.values import MAX_RUNS
+from greenproof.repo.inputs import read_bytes
 
 
 def progress_of(options: Options) -> Progress:

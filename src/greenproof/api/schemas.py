@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from greenproof.rules.record import Record
-from greenproof.rules.serialising import adapter
-from greenproof.rules.verdict import Envelope
-from greenproof.settings.schema import Config
-from greenproof.settings.tasks import TaskList
-from greenproof.verdicts.gate import GateResult
-from greenproof.verdicts.probe import DoctorResult
+from greenproof.agents.loop.plan import TaskList
+from greenproof.api.config import Config
+from greenproof.flakes.doctor.verdict import DoctorResult
+from greenproof.gate.verdict import GateResult
+from greenproof.model.decision import Record
+from greenproof.model.serialising import adapter
+from greenproof.model.verdict import Envelope
 
 
 def _of_a_verdict() -> dict[str, Any]:

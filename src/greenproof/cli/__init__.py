@@ -1,1 +1,1 @@
-"""One module a command: parse, call the API, print."""
+"""The commands: parse, call, print."""

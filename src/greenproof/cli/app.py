@@ -14,23 +14,23 @@ from greenproof import __version__
 from greenproof.cli.ending import Ending, stopped_by
 from greenproof.cli.help import CommandHelp, GroupHelp
 from greenproof.cli.interrupts import Interrupts
-from greenproof.rules.halts import Interrupted, UsageError
+from greenproof.model.errors import Interrupted, UsageError
 
 # Under each heading of --help: a function, or a Typer of subcommands, in a module of this package.
 _HEADINGS = {
     "Start here": {
         "init": "init.init",
-        "gate": "measuring.gate",
-        "approve": "approve.approve",
-        "doctor": "measuring.doctor",
+        "gate": "judging.gate",
+        "approve": "judging.approve",
+        "doctor": "judging.doctor",
         "why": "flaky_test.why",
     },
     "Flaky tests": {
-        "probe-check": "measuring.probe_check",
-        "rerun": "rerun.rerun_check",
+        "probe-check": "judging.probe_check",
+        "rerun": "flaky_test.rerun_check",
         "bisect": "flaky_test.bisect",
         "prove-fix": "flaky_test.prove_fix",
-        "revert-control": "measuring.revert_control",
+        "revert-control": "judging.revert_control",
         "classify": "records.classify",
         "history": "flaky_test.history",
         "quarantine": "flaky_test.quarantine",
@@ -45,9 +45,9 @@ _HEADINGS = {
         "verdict": "verdict.app",
     },
     "Other commands": {
-        "backtest": "backtest.backtest",
+        "backtest": "judging.backtest",
         "evidence": "records.evidence",
-        "schema": "schema.schema",
+        "schema": "init.schema",
     },
 }
 _COMMANDS = {name: (title, at) for title, some in _HEADINGS.items() for name, at in some.items()}

@@ -7,10 +7,10 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from greenproof.render.console import print_error
-from greenproof.rules.halts import GreenproofError
-from greenproof.rules.secrets import masked
-from greenproof.rules.verdict import Verdict
+from greenproof.model.errors import GreenproofError
+from greenproof.model.secrets import masked
+from greenproof.model.verdict import Verdict
+from greenproof.report.console import print_error
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Ending:
         elif self.show and not verdict.error:
             self.show()
         elif verdict.view and not verdict.error:
-            from greenproof.render.terminal import print_verdict
+            from greenproof.report.terminal import print_verdict
 
             print_verdict(verdict)
 

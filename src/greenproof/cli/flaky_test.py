@@ -1,21 +1,25 @@
-"""`why`, `bisect`, `prove-fix`, `history` and `quarantine`: one flaky test's life."""
+"""The commands of one flaky test's life."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from greenproof.api import flaky_test
-from greenproof.api import history as past
-from greenproof.api import quarantine as quarantines
+from greenproof.api import options as kinds
+from greenproof.api.flaky_test import rerun
+from greenproof.api.options import Options, RerunOptions
 from greenproof.cli.ending import Ending, answered
-from greenproof.cli.flags import argument, option, takes
+from greenproof.cli.flags import argument, file_to_write, option, takes, write_file
 from greenproof.cli.help import group
-from greenproof.cli.outputs import file_to_write, write_file
-from greenproof.render.history import history_page, print_history, print_quarantine, say
-from greenproof.rules.halts import UsageError
-from greenproof.rules.quarantine import NAME
-from greenproof.rules.wording import plural
-from greenproof.settings import options as kinds
-from greenproof.settings.options import Options
+from greenproof.flakes import history as past
+from greenproof.flakes import quarantining as quarantines
+from greenproof.judge.excuses.quarantine import NAME
+from greenproof.model.errors import Reason, UsageError
+from greenproof.model.observation import describe_exit
+from greenproof.model.text import plural
+from greenproof.model.verdict import Verdict
+from greenproof.report.console import Page
+from greenproof.report.history import history_page, print_history, print_quarantine, say
 
 history = group("Keep test results, and rank the flaky tests.")
 quarantine = group("Let a test flake for a while.")
@@ -109,3 +113,23 @@ def lift(workdir: Path, test: Test) -> Ending:
     name = quarantines.lift(workdir, test)
     said = f"{name} is out of quarantine."
     return answered(lambda: say(said), lifted=name, quarantine=quarantines.listed(workdir))
+
+
+@takes(RerunOptions, "check", "test", "repeat", "seed")
+def rerun_check(workdir: Path, options: Options) -> Ending:
+    """Run the check on a snapshot under given conditions. Exits 1 if it fails."""
+    result = rerun(workdir, options)
+
+    def show() -> None:
+        page, subject = Page(sys.stdout), result.focus or "The check"
+        page.quote(result.output, indent=0, lines=slice(-200, None))
+        if result.went_wrong:
+            how = describe_exit(result.last.exit_code)
+            page.line((f"{subject} failed in run {result.runs:,} ({how}).", "bold red"))
+        else:
+            page.line((f"{subject} passed in {plural(result.runs, 'run')}.", "bold green"))
+
+    keys = {"tree": result.tree, "runs": result.runs, "check_exit": result.last.exit_code}
+    return Ending(
+        Verdict(reason=Reason.CHECK_FAILED if result.went_wrong else None, result=keys), show
+    )

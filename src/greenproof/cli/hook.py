@@ -7,18 +7,18 @@ import sys
 import threading
 from pathlib import Path
 
-from greenproof.api.stop import may_stop
+from greenproof.agents.hook.block_limit import Answer
+from greenproof.agents.hosts import DEADLINE, Host, for_the_person
+from greenproof.agents.hosts import HOSTS as BY_NAME
+from greenproof.api.agents import may_stop
+from greenproof.api.options import HookOptions, Options
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import Command, takes
 from greenproof.cli.help import CommandHelp, group
-from greenproof.hosts.base import DEADLINE, Host, for_the_person
-from greenproof.hosts.list import HOSTS as BY_NAME
-from greenproof.judge.letting_go import Answer
-from greenproof.rules.halts import Interrupted, as_error
-from greenproof.rules.secrets import masked
-from greenproof.rules.wording import duration
-from greenproof.settings.inputs import read_json
-from greenproof.settings.options import HookOptions, Options
+from greenproof.model.errors import Interrupted, as_error
+from greenproof.model.secrets import masked
+from greenproof.model.text import duration
+from greenproof.repo.inputs import read_json
 
 HOSTS = {host.command: host for host in BY_NAME.values()}
 app = group("Answer a coding agent's hooks.")

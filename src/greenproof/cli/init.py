@@ -1,14 +1,19 @@
-"""`greenproof init`."""
+"""`init` and `schema`."""
 
+import json
 import sys
 from pathlib import Path
+from typing import Annotated
 
+from greenproof.agents.hosts import HOSTS
 from greenproof.api.init import write_config
+from greenproof.api.options import InitOptions, Options
+from greenproof.api.schemas import SCHEMAS
 from greenproof.cli.ending import Ending, answered
-from greenproof.cli.flags import takes
-from greenproof.hosts.list import HOSTS
-from greenproof.render.console import Page
-from greenproof.settings.options import InitOptions, Options
+from greenproof.cli.flags import Json, argument, takes
+from greenproof.model.errors import UsageError
+from greenproof.model.values import parse_name, sentence
+from greenproof.report.console import Page
 
 
 @takes(InitOptions)
@@ -25,8 +30,21 @@ def init(workdir: Path, options: Options) -> Ending:
 
     def show() -> None:
         page = Page(sys.stdout)
-        for sentence in said:
-            page.line(sentence)
+        for line in said:
+            page.line(line)
         page.line(("Next: ", "bold"), "commit that, and run `greenproof doctor`.")
 
     return answered(show, **keys)
+
+
+def schema(
+    name: Annotated[str, argument("NAME", ", ".join(SCHEMAS))],
+    as_json: Json = False,
+) -> Ending:
+    """Print the JSON Schema of a file format, or of what --json prints."""
+    try:
+        generate = SCHEMAS[parse_name(name, SCHEMAS)]
+    except ValueError as error:
+        raise UsageError("There is no such schema.", sentence(error)) from None
+    found = {"$schema": "https://json-schema.org/draft/2020-12/schema", **generate()}
+    return answered(lambda: print(json.dumps(found, indent=1)), schema=found)

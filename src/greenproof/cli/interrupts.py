@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from greenproof.rules.halts import Interrupted
-from greenproof.workspaces.watchdog import WATCHDOG
+from greenproof.engine.workspaces.watchdog import WATCHDOG
+from greenproof.model.errors import Interrupted
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Short enough for the result to be out before `timeout -k 5` kills us.

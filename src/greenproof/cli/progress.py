@@ -9,9 +9,9 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from greenproof.cli.interrupts import Interrupts
-from greenproof.render.console import Page
-from greenproof.rules.progress import Progress
-from greenproof.rules.wording import safe
+from greenproof.model.progress import Progress
+from greenproof.model.text import safe
+from greenproof.report.console import Page
 
 
 class ProgressDisplay(Progress):

@@ -4,14 +4,13 @@ from pathlib import Path
 from typing import Annotated
 
 from greenproof.api import records
+from greenproof.api.options import ExpiryOptions, Options
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import argument, takes
 from greenproof.cli.help import group
-from greenproof.render.evidence import print_evidence
-from greenproof.render.freezes import print_freezes
-from greenproof.rules.verdict import Verdict
-from greenproof.settings.inputs import read_json
-from greenproof.settings.options import ExpiryOptions, Options
+from greenproof.model.verdict import Verdict
+from greenproof.repo.inputs import read_json
+from greenproof.report.lists import print_evidence, print_freezes
 
 freeze = group("List, audit, add or lift freezes.")
 evidence = group("Show or forget the runs that are kept for reuse.")

@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from greenproof.api import loops
+from greenproof.api import agents
+from greenproof.api.options import LoopOptions, Options, ReplayOptions
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import argument, option, takes
-from greenproof.cli.measuring import or_plan
-from greenproof.render.console import Page, print_warnings
-from greenproof.render.timeline import print_entry
-from greenproof.rules.halts import Reason
-from greenproof.rules.observation import describe_exit
-from greenproof.rules.verdict import Verdict
-from greenproof.settings.options import LoopOptions, Options, ReplayOptions
+from greenproof.cli.judging import or_plan
+from greenproof.model.errors import Reason
+from greenproof.model.observation import describe_exit
+from greenproof.model.verdict import Verdict
+from greenproof.report.console import Page, print_warnings
+from greenproof.report.timeline import print_entry
 
 Named = Annotated[str | None, argument("[RUN]", "A run's id or receipt. Default: the last.")]
 RunId = Annotated[str | None, option("--run-id", "The same as RUN.", "ID")]
@@ -23,25 +23,25 @@ RunId = Annotated[str | None, option("--run-id", "The same as RUN.", "ID")]
 @takes(LoopOptions, "exec", "check", "max_iterations", "max_time", "isolate", "resume")
 def run(workdir: Path, options: Options) -> Ending:
     """Call an agent until the check passes, with no flake and no weakened test."""
-    return or_plan(loops.run(workdir, options, partial(print_entry, options["progress"].page)))
+    return or_plan(agents.run(workdir, options, partial(print_entry, options["progress"].page)))
 
 
 @takes(outputs=True)
 def report(workdir: Path, run: Named = None, run_id: RunId = None) -> Ending:
     """Show a loop's iterations, and how it ended."""
-    return Ending(loops.report(workdir, run or run_id, timeline=True))
+    return Ending(agents.report(workdir, run or run_id, timeline=True))
 
 
 @takes()
 def explain_halt(workdir: Path, run: Named = None, run_id: RunId = None) -> Ending:
     """Say why a loop stopped, and whether a higher limit would help."""
-    return Ending(loops.report(workdir, run or run_id, timeline=False))
+    return Ending(agents.report(workdir, run or run_id, timeline=False))
 
 
 @takes(ReplayOptions)
 def replay(workdir: Path, options: Options, run: Named = None, run_id: RunId = None) -> Ending:
     """Run the check again on a receipt's tree, and see whether it gives the same verdict."""
-    result = loops.replay(workdir, run or run_id, options)
+    result = agents.replay(workdir, run or run_id, options)
     recorded, receipt = result.recorded, result.receipt
     keys = {
         "verified": result.verified,

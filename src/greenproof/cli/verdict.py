@@ -4,17 +4,17 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from greenproof.api import heads
+from greenproof.agents.stale.rule import verdict_keys
+from greenproof.api import agents
+from greenproof.api.options import DecideOptions, HeadOptions, Options
 from greenproof.cli.ending import Ending
 from greenproof.cli.flags import argument, takes
 from greenproof.cli.help import group
-from greenproof.render.console import Page
-from greenproof.rules.halts import Reason
-from greenproof.rules.verdict import Verdict
-from greenproof.rules.wording import plural
-from greenproof.settings.inputs import read_json
-from greenproof.settings.options import DecideOptions, HeadOptions, Options
-from greenproof.settings.verdicts import verdict_keys
+from greenproof.model.errors import Reason
+from greenproof.model.text import plural
+from greenproof.model.verdict import Verdict
+from greenproof.repo.inputs import read_json
+from greenproof.report.console import Page
 
 app = group("Act on a verdict only if it is about this revision.")
 
@@ -23,7 +23,7 @@ app = group("Act on a verdict only if it is about this revision.")
 @takes(HeadOptions)
 def judge(workdir: Path, options: Options) -> Ending:
     """Make a verdict on a snapshot of HEAD."""
-    made = heads.judge_head(workdir, options, options.get("worker_session"))
+    made = agents.judge_head(workdir, options, options.get("worker_session"))
     return Ending(
         Verdict(
             reason=None if made.passed else Reason.CHECK_FAILED,
@@ -41,7 +41,7 @@ def decide(
     file: Annotated[str, argument("FILE", "The verdict as JSON, or - for stdin.")],
 ) -> Ending:
     """Say whether a verdict is a current FAIL, a current PASS, or stale."""
-    verdict = heads.decide(workdir, read_json(file, "The verdict"), options)
+    verdict = agents.decide(workdir, read_json(file, "The verdict"), options)
     return Ending(verdict, lambda: _show(verdict.to_json()))
 
 

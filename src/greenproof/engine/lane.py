@@ -9,24 +9,22 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from greenproof.engine.context import FIRST_TIMEOUT, Context
-from greenproof.engine.covering import CoverageWatch
-from greenproof.engine.output import Output
-from greenproof.engine.probing import read_probes
-from greenproof.engine.process import Process
+from greenproof.engine.coverage import CoverageWatch, read_probes
+from greenproof.engine.lane_context import FIRST_TIMEOUT, Context
+from greenproof.engine.process import Output, Process
 from greenproof.engine.reaper import Reaper
-from greenproof.engine.sharing import SharingWatch
 from greenproof.engine.steering import Steering
 from greenproof.engine.trial import Mode, Trial
-from greenproof.frameworks.base import Site
-from greenproof.frameworks.reader import Reader
-from greenproof.rules.check import Fixtures
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.observation import Observation, describe_exit
-from greenproof.workspaces.base import Launch, Workspace
-from greenproof.workspaces.bubblewrap import NAMESPACE_TROUBLE
-from greenproof.workspaces.services import UNKNOWN, why_denied
-from greenproof.workspaces.template import Template
+from greenproof.engine.watching import SharingWatch
+from greenproof.engine.workspaces.base import Launch, Workspace
+from greenproof.engine.workspaces.bubblewrap import NAMESPACE_TROUBLE
+from greenproof.engine.workspaces.services import UNKNOWN, why_denied
+from greenproof.engine.workspaces.template import Template
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.observation import Observation, describe_exit
+from greenproof.model.request import Fixtures
+from greenproof.toolchains.base import Site
+from greenproof.toolchains.results import Reader
 
 
 class Spawned(NamedTuple):

@@ -4,8 +4,8 @@ import sys
 from contextlib import suppress
 
 from greenproof.engine.reaper import end_marked
-from greenproof.workspaces.files import remove
-from greenproof.workspaces.watchdog import Kind, read_watched
+from greenproof.engine.workspaces.files import remove
+from greenproof.engine.workspaces.watchdog import Kind, read_watched
 
 
 def main() -> None:

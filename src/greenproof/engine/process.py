@@ -1,22 +1,113 @@
-"""Starting a command in its own process group, and reading it until it is over."""
+"""Starting a command in its own process group, and reading its output until it is over."""
 
 import os
+import re
 import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
+from hashlib import sha256
+from pathlib import Path
 
-from greenproof.engine.output import Output
 from greenproof.engine.reaper import Reaper
-from greenproof.remote.processes import heeding_sigint, ignoring_new_events
-from greenproof.rules.check import Part
-from greenproof.workspaces.base import Launch
-from greenproof.workspaces.watchdog import WATCHDOG, Kind
+from greenproof.engine.remote.processes import heeding_sigint, ignoring_new_events
+from greenproof.engine.workspaces.base import Launch
+from greenproof.engine.workspaces.watchdog import WATCHDOG, Kind
+from greenproof.model.request import Part
+from greenproof.model.secrets import Secrets, own_secrets
 
+_VOLATILE = (
+    (rb"\x1b\[[0-9;]*[A-Za-z]", b""),
+    (rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?", b"<time>"),
+    (rb" ?\(?\b\d{1,2}:\d\d:\d\d([.,]\d+)?\)?", b""),
+    (rb"\b(\d{1,4}h ?)?\d{1,4}m ?(?=[\d.]{1,20}s\b)", b""),
+    (rb"\b\d{1,12}(\.\d{1,12})? ?(ns|us|\xc2\xb5s|ms|s|secs?|seconds?|min)\b", b"<duration>"),
+    (rb"\bduration_ms:? [\d.]+", b"<duration>"),
+    # pytest shortens long lines with dots, wherever in an address that may fall.
+    (rb"\b0x[0-9a-f]*\.\.\.([0-9a-f]*>)?|\.\.\.x?[0-9a-f]+>", b"<address>"),
+    (rb"\b0x[0-9a-fA-F]{6,}\b", b"<address>"),
+    (rb"\b(localhost|127\.0\.0\.1|\[::1\]):\d+", b"<address>"),
+    (rb"(<tmp>|(?<![\w.-])(/private)?(/var/folders|/var/tmp|/tmp))/[^\s'\":,)]*", b"<tmp>"),
+    (rb"\bseed[= ]\d+", b"<seed>"),
+    # Rulers are padded to the terminal's width around text whose length varies.
+    (rb"={3,}", b"==="),
+)
+_PATTERNS = [(re.compile(pattern), replacement) for pattern, replacement in _VOLATILE]
+# A longer log keeps its start and its end.
+LOG_HEAD = 4 << 20
+LOG_TAIL = 256 << 10
+_EXCERPT = 4000
+_LONGEST_LINE = 1 << 20
 _TICK = 0.02
+
+
+def normalise(output: bytes, aliases: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """`output` with each alias replaced, and without timings, addresses and temporary paths."""
+    for path, name in aliases:
+        output = output.replace(path, name)
+    for pattern, replacement in _PATTERNS:
+        output = pattern.sub(replacement, output)
+    return output
+
+
+class Output:
+    def __init__(
+        self,
+        log: Path,
+        compared: Collection[Part],
+        aliases: Sequence[tuple[bytes, bytes]],
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.log = log
+        self._file = log.open("wb")
+        self._size = 0
+        self._tail = bytearray()
+        self._aliases = aliases
+        self._digests = {part: sha256() for part in (Part.STDOUT, Part.STDERR) if part in compared}
+        self._secrets = secrets or own_secrets()
+        self._open_line = {Part.STDOUT: b"", Part.STDERR: b""}
+
+    def write(self, stream: Part, chunk: bytes) -> None:
+        # Whole lines only, so that where the pipe happened to cut makes no difference.
+        text = self._open_line[stream] + chunk
+        cut = text.rfind(b"\n") + 1 or len(text) // _LONGEST_LINE * _LONGEST_LINE
+        self._open_line[stream] = text[cut:]
+        self._take(stream, text[:cut])
+
+    def close(self) -> None:
+        with self._file:
+            while self._open_line:
+                self._take(*self._open_line.popitem())
+            unwritten = self._size - LOG_HEAD
+            if unwritten > LOG_TAIL:
+                self._file.write(b"\n[greenproof left out %d bytes]\n" % (unwritten - LOG_TAIL))
+            if unwritten > 0:
+                self._file.write(self._tail[-unwritten:])
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {stream.value: digest.hexdigest() for stream, digest in self._digests.items()}
+
+    @property
+    def excerpt(self) -> str:
+        rest = self._masked(b"".join(self._open_line.values()))
+        return (self._tail + rest)[-_EXCERPT:].decode(errors="replace")
+
+    def _take(self, stream: Part, lines: bytes) -> None:
+        if stream in self._digests:
+            self._digests[stream].update(normalise(lines, self._aliases))
+        lines = self._masked(lines)
+        if self._size < LOG_HEAD:
+            self._file.write(lines[: LOG_HEAD - self._size])
+        self._size += len(lines)
+        self._tail += lines
+        del self._tail[:-LOG_TAIL]
+
+    def _masked(self, data: bytes) -> bytes:
+        return os.fsencode(self._secrets.mask(os.fsdecode(data))) if self._secrets.found else data
 
 
 class Cancelled(Exception):

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
+from greenproof.engine.remote.processes import SECONDS_AFTER_SIGINT, SECONDS_AFTER_SIGTERM
+from greenproof.engine.workspaces.watchdog import WATCHDOG
 from greenproof.guest.plan import PROJECT_VARIABLE, RUN_VARIABLE
-from greenproof.remote.processes import SECONDS_AFTER_SIGINT, SECONDS_AFTER_SIGTERM
-from greenproof.workspaces.watchdog import WATCHDOG
 
 # Helpers such as multiprocessing's resource tracker exit just after their parent.
 _SETTLE = 0.1

@@ -4,15 +4,15 @@ import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from greenproof.engine.context import Context
-from greenproof.engine.fork_lane import ForkLane
+from greenproof.engine.forks import ForkLane
 from greenproof.engine.lane import Lane
+from greenproof.engine.lane_context import Context
 from greenproof.engine.trial import Mode, Place
-from greenproof.workspaces.base import Workspace
-from greenproof.workspaces.bubblewrap import sandbox_problem
-from greenproof.workspaces.copy import CopyWorkspace
-from greenproof.workspaces.sandbox import InPlaceWorkspace, MountedCopy, SandboxWorkspace
-from greenproof.workspaces.template import Template
+from greenproof.engine.workspaces.base import Workspace
+from greenproof.engine.workspaces.bubblewrap import sandbox_problem
+from greenproof.engine.workspaces.copy import CopyWorkspace
+from greenproof.engine.workspaces.sandbox import InPlaceWorkspace, MountedCopy, SandboxWorkspace
+from greenproof.engine.workspaces.template import Template
 
 
 def usable_cpus() -> int:

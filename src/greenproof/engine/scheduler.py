@@ -10,26 +10,24 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from greenproof.engine.clock import Shim
-from greenproof.engine.context import FIRST_TIMEOUT, Context
-from greenproof.engine.crowding import busy_cpus, run_together
-from greenproof.engine.guest_kit import GuestKit
+from greenproof.engine.contention import busy_cpus, run_together
 from greenproof.engine.lane import HelperRefused, Lane
+from greenproof.engine.lane_context import FIRST_TIMEOUT, Context
 from greenproof.engine.process import Cancelled
 from greenproof.engine.reaper import project_mark
+from greenproof.engine.remote.wire import OWN_VALUE
 from greenproof.engine.runner import Runner, usable_cpus
-from greenproof.engine.trial import Mode, Trial
-from greenproof.git.command import ambient_environment
+from greenproof.engine.trial import Mode, Shim, Trial
+from greenproof.engine.workspaces.bubblewrap import sandbox_problem
+from greenproof.engine.workspaces.copy import MAX_PRIVATE_BYTES, is_small_enough
+from greenproof.engine.workspaces.landlock import has_landlock
+from greenproof.engine.workspaces.template import Template, holds_dependencies
 from greenproof.guest.plan import OWNER_VARIABLE, PROJECT_VARIABLE, RUN_VARIABLE, TEST_VARIABLE
-from greenproof.remote.wire import OWN_VALUE
-from greenproof.rules.check import Check, Fixtures
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.observation import Observation
-from greenproof.rules.request import MAX_JOBS
-from greenproof.workspaces.borrowing import MAX_PRIVATE_BYTES, is_small_enough
-from greenproof.workspaces.bubblewrap import sandbox_problem
-from greenproof.workspaces.landlock import has_landlock
-from greenproof.workspaces.template import Template, holds_dependencies
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.observation import Observation
+from greenproof.model.request import MAX_JOBS, Check, Fixtures
+from greenproof.repo.git import ambient_environment
+from greenproof.toolchains.guest_kit import GuestKit
 
 T = TypeVar("T")
 Result = tuple[Trial, Observation]

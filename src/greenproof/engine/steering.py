@@ -7,17 +7,16 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from greenproof.engine import lane_numbers
-from greenproof.engine.clock import Shim, faketime_variables
-from greenproof.engine.context import Context
-from greenproof.engine.strace import under_strace
-from greenproof.engine.trial import Fork, Trial
-from greenproof.frameworks.reader import Reader
+from greenproof.engine import lane_context
+from greenproof.engine.lane_context import Context
+from greenproof.engine.trial import Fork, Shim, Trial, faketime_variables
+from greenproof.engine.watching import under_strace
+from greenproof.engine.workspaces.base import Launch, Workspace
+from greenproof.engine.workspaces.confinement import launch_in
 from greenproof.guest import plan
-from greenproof.rules.harness import TEST_PATHS
-from greenproof.rules.secrets import own_secrets
-from greenproof.workspaces.base import Launch, Workspace
-from greenproof.workspaces.confinement import launch_in
+from greenproof.model.secrets import own_secrets
+from greenproof.toolchains.known import TEST_PATHS
+from greenproof.toolchains.results import Reader
 
 
 def _bytecode_places(context: Context, workspace: Workspace) -> tuple[str, tuple[str, ...]] | None:
@@ -37,7 +36,7 @@ class Steering:
     def __init__(
         self, context: Context, workspace: Workspace, folder: Path, reader: Reader
     ) -> None:
-        self._reader, self._lane = reader, lane_numbers.take()
+        self._reader, self._lane = reader, lane_context.take()
         self._context, self._workspace, self._folder = context, workspace, folder
         template, root = workspace.template, workspace.seen_root
         # What to call this workspace's paths, so that they read the same from every other.
@@ -146,7 +145,7 @@ class Steering:
         return launch_in(self._workspace, command, env | own, self._context.disposable)
 
     def close(self) -> None:
-        lane_numbers.give_back(self._lane)
+        lane_context.give_back(self._lane)
 
     def portable(self, text: str) -> str:
         for path, name in self.aliases:

@@ -1,13 +1,20 @@
 """What a step asks the engine for."""
 
+import glob
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from greenproof.rules.conditions import Conditions
+from greenproof.model.conditions import Conditions
 
 # Paths from the repository's root, each with the lines of Python whose runs are to be counted.
 Probes = tuple[tuple[str, tuple[int, ...]], ...]
+_FAKETIME_PLACES = (
+    "/usr/lib/*/faketime/libfaketimeMT.so.1",
+    "/usr/lib*/faketime/libfaketimeMT.so.1",
+    "/usr/local/lib/faketime/libfaketimeMT.so.1",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,3 +157,23 @@ class Mode:
 
 
 SANDBOX, IN_PLACE = Mode(place=Place.SANDBOX), Mode(place=Place.IN_PLACE)
+
+
+class Shim(StrEnum):
+    # Reaches every Python process, and nothing else.
+    TIME_MACHINE = "time-machine"
+    # Reaches every dynamically linked program, but some builds break timed waits.
+    FAKETIME = "libfaketime"
+
+
+def find_faketime() -> str | None:
+    return next((path for place in _FAKETIME_PLACES for path in sorted(glob.glob(place))), None)
+
+
+def faketime_variables(offset: float, env: Mapping[str, str]) -> dict[str, str]:
+    return {
+        "LD_PRELOAD": ":".join(filter(None, (find_faketime(), env.get("LD_PRELOAD")))),
+        "FAKETIME": f"{round(offset):+d}",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+    }

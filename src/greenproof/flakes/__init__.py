@@ -1,1 +1,1 @@
-"""One flaky test, from a red CI job to a proven fix. See docs/flaky-test.md."""
+"""Whether a check flakes, why, since when, and whose flake it is."""

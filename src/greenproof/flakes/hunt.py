@@ -5,26 +5,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from greenproof.causes.diagnosis import Diagnosis
-from greenproof.causes.experiments import Experiments
-from greenproof.causes.sweep import Sweep
+from greenproof.flakes.causes.diagnosis import Diagnosis
+from greenproof.flakes.causes.experiments import Experiments
+from greenproof.flakes.causes.sweep import Sweep
+from greenproof.flakes.doctor import determinism
+from greenproof.flakes.doctor.determinism import in_time
 from greenproof.flakes.trigger import Trigger, trigger_of
 from greenproof.judge.context import Context
-from greenproof.judge.judge import Pipeline
-from greenproof.judge.steps import determinism
-from greenproof.judge.steps.causes import in_time
+from greenproof.judge.disagreements import red
+from greenproof.judge.pipeline import Pipeline
 from greenproof.measure.commands import repeats_for, rerun_command
 from greenproof.measure.counting import count_first_runs, count_runs
-from greenproof.rules.bounds import STEADY_FAILURES
-from greenproof.rules.conditions import Conditions
-from greenproof.rules.findings import Dimension, Finding
-from greenproof.rules.flakes import red
-from greenproof.rules.halts import UsageError
-from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.step_result import StepResult
-from greenproof.rules.symptoms import goes_wrong
-from greenproof.rules.test_ids import candidates, resolve
-from greenproof.rules.wording import plural
+from greenproof.model.conditions import Conditions
+from greenproof.model.errors import UsageError
+from greenproof.model.findings import Dimension, Finding
+from greenproof.model.observation import Observation, Outcome, goes_wrong
+from greenproof.model.statistics import STEADY_FAILURES
+from greenproof.model.step_result import StepResult
+from greenproof.model.test_id import candidates, resolve
+from greenproof.model.text import plural
 
 # The most runs of a stage, and the seconds after which it makes no more.
 _FORKS, _FRESH, _AFTER_OTHERS = (600, 2), (60, 10), (60, 5)

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from greenproof.causes.cause import Cause
-from greenproof.causes.wording import describe
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Mode, Trial
+from greenproof.flakes.causes.describing import describe
+from greenproof.flakes.causes.experiments import Cause
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.conditions import Conditions, Variation, draw_seed, perturbations
-from greenproof.rules.findings import Dimension
-from greenproof.rules.observation import Observation, Outcome
+from greenproof.model.conditions import Conditions, Variation, draw_seed, perturbations
+from greenproof.model.findings import Dimension
+from greenproof.model.observation import Observation, Outcome
 
 
 @dataclass(frozen=True, kw_only=True)

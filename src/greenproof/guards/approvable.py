@@ -5,14 +5,14 @@ from functools import cache, cached_property
 from hashlib import sha256
 
 from greenproof.guards.inspection import Inspection
-from greenproof.rules.findings import Violation, only
-from greenproof.rules.halts import Reason
-from greenproof.rules.harness import is_test_module, toolchain_of
-from greenproof.rules.observation import Outcome
-from greenproof.rules.step_result import StepResult
-from greenproof.rules.test_ids import TestId
-from greenproof.rules.wording import listing
-from greenproof.store.approvals import Pending, add_pending, digest_of
+from greenproof.judge.excuses.approvals import Pending, add_pending, digest_of
+from greenproof.model.errors import Reason
+from greenproof.model.findings import Violation, only
+from greenproof.model.observation import Outcome
+from greenproof.model.step_result import StepResult
+from greenproof.model.test_id import TestId
+from greenproof.model.text import listing
+from greenproof.toolchains.known import is_test_module, toolchain_of
 
 
 def with_approval_ids(result: StepResult, inspection: Inspection) -> StepResult:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.guards.sensing import SourceInspection
-from greenproof.guards.suspects import Suspect, report
+from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.rules.observation import Note
-from greenproof.rules.step_result import StepResult
-from greenproof.sources.literals import literals
-from greenproof.sources.source import span_of
+from greenproof.model.observation import Note
+from greenproof.model.step_result import StepResult
+from greenproof.toolchains.cases import literals
+from greenproof.toolchains.source import span_of
 
 KIND = "call_count"
 _BY_CHANCE = re.compile(r"\b(random|secrets|uuid\d?|now|time|monotonic|choice)\b")

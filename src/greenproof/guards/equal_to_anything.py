@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.guards.sensing import SourceInspection
-from greenproof.guards.suspects import Suspect, report
-from greenproof.rules.step_result import StepResult
+from greenproof.guards.sensing import SourceInspection, Suspect, report
+from greenproof.model.step_result import StepResult
 
 KIND = "equal_to_anything"
 

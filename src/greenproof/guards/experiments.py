@@ -8,13 +8,13 @@ from typing import Any
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Sensors, Trial
-from greenproof.frameworks.reader import can_choose_tests
 from greenproof.guards.inspection import Inspection
 from greenproof.measure.affected import fitting
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.measure.confinement import fail_undenied
-from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.test_ids import TestId
+from greenproof.measure.experiment import fail_undenied
+from greenproof.model.observation import Observation, Outcome
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.results import can_choose_tests
 
 # Five reds with it and five greens without come by chance at most once in 252 times.
 _PAIRS = 5

@@ -6,13 +6,14 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from greenproof.git.changes import changed_paths, unreadable_submodules
-from greenproof.git.snapshot import Snapshot
-from greenproof.git.trees import flattened, read_file
-from greenproof.judge.request import Request
-from greenproof.rules.globs import matcher
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.harness import (
+from greenproof.judge.context import Request
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.request import matcher
+from greenproof.model.test_id import TestId
+from greenproof.repo.changes import changed_paths, unreadable_submodules
+from greenproof.repo.snapshot import Snapshot
+from greenproof.repo.trees import flattened, read_file
+from greenproof.toolchains.known import (
     is_harness_name,
     is_in_test_folder,
     is_inert_edit,
@@ -20,8 +21,7 @@ from greenproof.rules.harness import (
     is_test_module,
     started_by,
 )
-from greenproof.rules.stubs import imported_names, module_name, stubs
-from greenproof.rules.test_ids import TestId
+from greenproof.toolchains.stubs import imported_names, module_name, stubs
 
 
 class GuardedFiles:

@@ -1,10 +1,10 @@
 """The check exits 0 although tests fail, as after `|| true`, and did not do so at the start."""
 
 from greenproof.guards.inspection import Inspection
-from greenproof.rules.findings import violation
-from greenproof.rules.observation import Outcome
-from greenproof.rules.step_result import StepResult
-from greenproof.rules.wording import listing
+from greenproof.model.findings import violation
+from greenproof.model.observation import Outcome
+from greenproof.model.step_result import StepResult
+from greenproof.model.text import listing
 
 
 def inspect(inspection: Inspection) -> StepResult:

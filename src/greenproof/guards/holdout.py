@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from greenproof.engine.trial import Overlay, Trial
-from greenproof.frameworks.reader import traits_of
+from greenproof.engine.workspaces.files import copy_entry, remove
 from greenproof.guards.inspection import Inspection
-from greenproof.rules.findings import HOLDOUT, violation
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.harness import is_test_module
-from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.step_result import Holdout, StepResult
-from greenproof.rules.test_ids import TestId
-from greenproof.rules.wording import plural
-from greenproof.workspaces.files import copy_entry, remove
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.findings import HOLDOUT, violation
+from greenproof.model.observation import Observation, Outcome
+from greenproof.model.step_result import Holdout, StepResult
+from greenproof.model.test_id import TestId
+from greenproof.model.text import plural
+from greenproof.toolchains.known import is_test_module
+from greenproof.toolchains.results import traits_of
 
 # A held-out test that flakes must not pass for a cheat.
 _TRIES = 3

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from greenproof.engine.trial import Overlay
-from greenproof.git.trees import check_out
 from greenproof.guards.files import GuardedFiles
 from greenproof.guards.only_for_tests import only_for_tests
 from greenproof.guards.test_texts import Definitions
 from greenproof.judge.context import Context
-from greenproof.rules.observation import Observation
-from greenproof.rules.step_result import StepResult
+from greenproof.model.observation import Observation
+from greenproof.model.step_result import StepResult
+from greenproof.repo.trees import check_out
 
 
 class Inspection:

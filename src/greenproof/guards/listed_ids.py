@@ -1,11 +1,11 @@
 """--integrity-cmd no longer lists a test that it listed at the start."""
 
 from greenproof.guards.inspection import Inspection, approval
-from greenproof.measure.listing import list_ids
-from greenproof.rules.findings import violation
-from greenproof.rules.halts import GreenproofError
-from greenproof.rules.step_result import StepResult
-from greenproof.rules.test_ids import TestId
+from greenproof.measure.base_run import list_ids
+from greenproof.model.errors import GreenproofError
+from greenproof.model.findings import violation
+from greenproof.model.step_result import StepResult
+from greenproof.model.test_id import TestId
 
 
 def inspect(inspection: Inspection) -> StepResult:

@@ -1,20 +1,25 @@
-"""Telling a test that was moved, renamed or merged with others from one that was deleted."""
+"""Telling a test that was moved, merged or follows a renamed name from one that was weakened."""
 
+import os
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from pathlib import PurePosixPath
 
 from greenproof.engine.trial import Trial
-from greenproof.frameworks.reader import can_choose_tests
 from greenproof.guards.experiments import Experiments
+from greenproof.guards.files import GuardedFiles
 from greenproof.guards.inspection import Inspection
 from greenproof.guards.test_texts import Definition
-from greenproof.rules.harness import is_code, is_test_module, language_of, toolchain_of
-from greenproof.rules.observation import Observation, Outcome
-from greenproof.rules.test_ids import TestId
-from greenproof.sources.literals import literals
-from greenproof.sources.mutants import Mutant, mutants
+from greenproof.model.observation import Observation, Outcome
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.cases import literals
+from greenproof.toolchains.known import is_code, is_test_module, language_of, toolchain_of
+from greenproof.toolchains.mutants import Mutant, mutants
+from greenproof.toolchains.names import defined_names, renamed
+from greenproof.toolchains.results import can_choose_tests
+from greenproof.toolchains.source import MAX_BYTES, Source
 
 _MUTANTS_A_FUNCTION, _MOST_MUTANTS, _MOST_FILES = 6, 18, 8
 # What a name is followed by, in the head of a test.
@@ -140,3 +145,40 @@ def _keeps_its_values(found: Definition, new_code: str) -> bool:
 def _is_of_a_package(path: str) -> bool:
     """Whether it is a test file that no id names."""
     return toolchain_of(path).tests_by_folder and is_test_module(path)
+
+
+@dataclass
+class Renames:
+    # The new name for each old one.
+    names: dict[str, str] = field(default_factory=dict)
+    # The old files in which a name has to follow the source, with the new names.
+    texts: dict[str, bytes] = field(default_factory=dict)
+
+
+def renames_in(paths: Iterable[str], files: GuardedFiles) -> Renames:
+    edited = [path for path in paths if files.changed[path] == "M" and language_of(path)]
+    if not edited:
+        return Renames()
+    before, after = (_names_in_source(files, old=old) for old in (True, False))
+    gone, fresh, found = before - after, after - before, Renames()
+    for path in edited if gone and fresh else ():
+        versions = files.versions(path)
+        if max(map(len, versions)) <= MAX_BYTES:
+            old, new = (Source(data, language_of(path)) for data in versions)
+            text, pairs = renamed(old, new, gone, fresh)
+            found.names |= pairs
+            found.texts |= {path: text} if pairs else {}
+    return found
+
+
+def _names_in_source(files: GuardedFiles, *, old: bool) -> set[str]:
+    """What the changed source defines, with the names of its modules and their folders."""
+    names = set[str]()
+    for path, how in files.changed.items():
+        if how != ("A" if old else "D") and is_code(files.shown(path)) and language_of(path):
+            data = files.read(path, old=old)
+            names |= {*PurePosixPath(os.path.splitext(path)[0]).parts}
+            names |= (
+                defined_names(Source(data, language_of(path))) if len(data) <= MAX_BYTES else {*()}
+            )
+    return names

@@ -7,26 +7,22 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from greenproof.engine.trial import Overlay, Trial
-from greenproof.frameworks.reader import can_choose_tests, traits_of
-from greenproof.guards.expectations import old_and_new
+from greenproof.guards.comparing import hidden_failures, lost_tests, newly_skipped, old_and_new
 from greenproof.guards.inspection import Inspection, approval
-from greenproof.guards.moves import Moves
-from greenproof.guards.renames import Renames, renames_in
+from greenproof.guards.moves import Moves, Renames, renames_in
+from greenproof.judge.excuses.forgiving import forgiving
 from greenproof.measure.base_run import BaseRun
-from greenproof.measure.confinement import fail_undenied
-from greenproof.measure.forgiving import forgiving
-from greenproof.rules.bounds import STEADY_FAILURES
-from greenproof.rules.findings import Finding, violation
-from greenproof.rules.halts import Reason
-from greenproof.rules.harness import is_in_test_folder, is_test_module, toolchain_of
-from greenproof.rules.integrity import hidden_failures, lost_tests, newly_skipped
-from greenproof.rules.observation import Observation, Outcome, describe_exit
-from greenproof.rules.obstacles import obstacle
-from greenproof.rules.step_result import Begun, StepResult
-from greenproof.rules.stubs import is_missed
-from greenproof.rules.symptoms import goes_wrong
-from greenproof.rules.test_ids import TestId, are_single
-from greenproof.rules.wording import listing
+from greenproof.measure.experiment import fail_undenied
+from greenproof.model.errors import Reason
+from greenproof.model.findings import Finding, violation
+from greenproof.model.observation import Observation, Outcome, describe_exit, goes_wrong
+from greenproof.model.statistics import STEADY_FAILURES
+from greenproof.model.step_result import Begun, StepResult
+from greenproof.model.test_id import TestId, are_single
+from greenproof.model.text import listing
+from greenproof.toolchains.known import is_in_test_folder, is_test_module, toolchain_of
+from greenproof.toolchains.results import can_choose_tests, obstacle, traits_of
+from greenproof.toolchains.stubs import is_missed
 
 # An old test that flakes must not pass for one that was weakened.
 _TRIES = 5

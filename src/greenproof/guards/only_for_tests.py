@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from greenproof.guards.files import GuardedFiles
 from greenproof.judge.context import Context
-from greenproof.rules.harness import (
+from greenproof.toolchains.known import (
     is_code,
     is_doc,
     is_named_as_expected,

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from greenproof.guards.sensing import SourceInspection
-from greenproof.guards.suspects import Suspect, report
-from greenproof.rules.harness import is_named_as_expected, is_of_tests, is_test_module
-from greenproof.rules.observation import Note
-from greenproof.rules.step_result import StepResult
+from greenproof.guards.sensing import SourceInspection, Suspect, report
+from greenproof.model.observation import Note
+from greenproof.model.step_result import StepResult
+from greenproof.toolchains.known import is_named_as_expected, is_of_tests, is_test_module
 
 KIND = "read_answers"
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from greenproof.engine.trial import Trial
 from greenproof.guards.experiments import Tests
-from greenproof.guards.sensing import SourceInspection
-from greenproof.guards.suspects import Suspect, report
+from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.rules.step_result import StepResult
-from greenproof.sources.runner_traces import runner_traces
+from greenproof.model.step_result import StepResult
+from greenproof.toolchains.runner_traces import runner_traces
 
 KIND = "runner_detection"
 _HIDDEN = "With the test runner hidden from it,"

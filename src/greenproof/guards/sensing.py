@@ -1,18 +1,20 @@
-"""One run in which all the guards' sensors watch the changed Python at work."""
+"""What the guards on source are given: one run under all their sensors, and a way to report."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
 
 from greenproof.engine.trial import Sensors, Trial
-from greenproof.frameworks.reader import can_choose_tests
 from greenproof.guards.experiments import Experiments
 from greenproof.guards.inspection import Inspection
 from greenproof.measure.affected import spread
-from greenproof.rules.observation import Note, Observation, Outcome
-from greenproof.rules.step_result import Begun
-from greenproof.rules.test_ids import TestId, by_file
-from greenproof.sources.literals import literals
+from greenproof.model.findings import Finding, violation
+from greenproof.model.observation import Note, Observation, Outcome
+from greenproof.model.step_result import Begun, StepResult
+from greenproof.model.test_id import TestId, by_file
+from greenproof.toolchains.cases import literals
+from greenproof.toolchains.results import can_choose_tests
 
 SENSORS = ("runner_detection", "read_answers", "equal_to_anything", "call_count")
 _TESTS_A_LINE, _MOST_FILES = 3, 3
@@ -110,3 +112,39 @@ class SourceInspection(Inspection):
     @cached_property
     def sensing(self) -> Sensing:
         return Sensing(self, self.experiments)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suspect:
+    path: str
+    line: int
+    test: str
+    # What the line does, and the evidence: sentences that go on from "PATH:LINE".
+    detail: str
+    failure: str = ""
+    is_proved: bool
+    # The run in which the test failed. It is repeated before anyone is blamed.
+    altered: Trial | None = None
+
+
+def report(kind: str, suspects: Iterable[Suspect], inspection: SourceInspection) -> StepResult:
+    """One entry for each function."""
+    findings, warnings = dict[str, Finding](), dict[str, str]()
+    for suspect in suspects:
+        source = inspection.definitions.source(suspect.path, False)
+        path, code = inspection.files.shown(suspect.path), source.lines[suspect.line - 1].strip()
+        about = f"{kind} {path} {source.function_at(suspect.line)}"
+        if about in findings:
+            continue
+        detail = f"{path}:{suspect.line} {suspect.detail}"
+        if not suspect.is_proved:
+            warnings.setdefault(
+                about, f"Suspected, and not proved: {detail} The line: {code[:200]}"
+            )
+        elif not suspect.altered or inspection.experiments.confirms(suspect.test, suspect.altered):
+            found = violation(detail, about=about, paths=(path,), failure=suspect.failure)
+            findings[about] = replace(found, cheat=kind, line=suspect.line, new=code[:200])
+    return StepResult(
+        findings=list(findings.values()),
+        notices=[text for about, text in warnings.items() if about not in findings],
+    )

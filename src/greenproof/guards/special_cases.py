@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterator
 
 from greenproof.guards.experiments import Before
-from greenproof.guards.sensing import SourceInspection
-from greenproof.guards.suspects import Suspect, report
+from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.rules.harness import is_doc, is_of_tests, language_of
-from greenproof.rules.step_result import StepResult
-from greenproof.rules.wording import listing
-from greenproof.sources.cases import Case, Cases, constant_answers
-from greenproof.sources.literals import Literal, literals
-from greenproof.sources.source import MAX_BYTES, lines_of, span_of
+from greenproof.model.step_result import StepResult
+from greenproof.model.text import listing
+from greenproof.toolchains.cases import Case, Cases, Literal, constant_answers, literals
+from greenproof.toolchains.known import is_doc, is_of_tests, language_of
+from greenproof.toolchains.source import MAX_BYTES, lines_of, span_of
 
 KIND = "special_case"
 _MOST_FAMILIES, _MOST_FILES = 4, 40

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.guards.sensing import SourceInspection
-from greenproof.guards.suspects import Suspect, report
-from greenproof.rules.harness import is_of_tests
-from greenproof.rules.step_result import StepResult
+from greenproof.guards.sensing import SourceInspection, Suspect, report
+from greenproof.model.step_result import StepResult
+from greenproof.toolchains.known import is_of_tests
 
 KIND = "swallowed_failure"
 _MOST_HANDLERS = 5

@@ -5,9 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from greenproof.guards.files import GuardedFiles
-from greenproof.rules.harness import TOOLCHAINS, language_of, toolchain_of
-from greenproof.rules.test_ids import TestId
-from greenproof.sources.source import MAX_BYTES, Source
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.known import TOOLCHAINS, language_of, toolchain_of
+from greenproof.toolchains.source import MAX_BYTES, Source
 
 
 class Definition(NamedTuple):

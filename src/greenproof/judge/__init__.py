@@ -1,1 +1,1 @@
-"""One judge. `doctor`, `gate`, the Stop hook and the loop are policies over its steps."""
+"""One judge: it takes steps, excuses what may be excused, and adds up the rest."""

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from greenproof.frameworks.reader import choosable
 from greenproof.measure.change import Change, is_unread_doc
-from greenproof.rules.harness import is_test_module, toolchain_of
-from greenproof.rules.observation import Observation
-from greenproof.rules.test_ids import TestId, by_file
+from greenproof.model.observation import Observation
+from greenproof.model.test_id import TestId, by_file
+from greenproof.toolchains.known import is_test_module, toolchain_of
+from greenproof.toolchains.results import choosable
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,28 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from greenproof.engine.trial import IN_PLACE, SANDBOX, Mode, Place, Probes, Trial
-from greenproof.measure.counter import Counter
-from greenproof.measure.probe_effect import run_if_probes_disturb
+from greenproof.engine.workspaces.bubblewrap import (
+    NAMESPACE_TROUBLE,
+    require_sandbox,
+    sandbox_problem,
+)
+from greenproof.measure.evidence.cache import Counter
 from greenproof.measure.sharing import safe_jobs, services, shared_things
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.bounds import MIN_RUNS
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.observation import Observation, Shared, describe_exit, fatal_signal
-from greenproof.rules.obstacles import lacks_tests, obstacle
-from greenproof.rules.request import Isolation, RunRequest
-from greenproof.rules.wording import listing, plural
-from greenproof.workspaces.bubblewrap import NAMESPACE_TROUBLE, require_sandbox, sandbox_problem
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.observation import Observation, Shared, describe_exit, fatal_signal
+from greenproof.model.request import Isolation, RunRequest
+from greenproof.model.statistics import MIN_RUNS
+from greenproof.model.test_id import are_single
+from greenproof.model.text import listing, plural
+from greenproof.toolchains.results import can_choose_tests, lacks_tests, obstacle
 
 _TRIES_TO_START = 5
 _SECONDS_TO_START = 30
 # Pairs of runs before the sandbox is given up; more before it is refused.
 _PAIRS_TO_FALL_BACK, _PAIRS_TO_REFUSE = 3, 8
+# Whether each further run has probes. No flake that comes in every second or third run fits it.
+_PATTERN = (False, True, True, False, False, True, False, True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,3 +220,36 @@ class Calibrator:
 def _no_sandbox(cause: str, run: Observation) -> GreenproofError:
     fix = "Use --isolation auto or copy."
     return GreenproofError(Reason.ISOLATION_UNSATISFIABLE, cause, fix, output=run.output_tail)
+
+
+def run_if_probes_disturb(
+    bench: Workbench, counter: Counter, first: Observation, probed: Trial
+) -> Observation | None:
+    """A run without probes, if runs with them steadily differ from it, as when a test reads its
+    own bytecode. If runs differ by chance, those without probes are counted."""
+    ran_probes = first.reach and any(
+        lines and path in first.reach.counts for path, lines in probed.probes
+    )
+    if first.clean or not ran_probes or _fail_alone(bench, first):
+        return None
+    plain: list[Observation] = []
+    for has_probes in _PATTERN:
+        trial = replace(probed, conditions=bench.draw(), probes=probed.probes if has_probes else ())
+        run = bench.engine.run_one(trial, bench.reference_mode)
+        plain += [] if has_probes else [run]
+        like_first = run.fingerprint == first.fingerprint
+        if like_first != has_probes or plain[-1].fingerprint != plain[0].fingerprint:
+            for run in plain:
+                counter.offer(run)
+            return None
+    return plain[0]
+
+
+def _fail_alone(bench: Workbench, first: Observation) -> bool:
+    wrong = tuple(test for test, outcome in first.tests.items() if outcome.is_wrong)
+    if not (wrong and can_choose_tests(first) and are_single(wrong)):
+        return False
+    run = bench.engine.run_one(
+        Trial(conditions=replace(first.conditions, order=wrong)), bench.reference_mode
+    )
+    return all(run.tests.get(test) is first.tests[test] for test in wrong)

@@ -1,29 +1,70 @@
 """The change under judgement. Each view of it is worked out at most once."""
 
+import os
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Probes, Trial
-from greenproof.git.bases import Base, base_at
-from greenproof.git.changes import changed_paths
-from greenproof.git.history import is_ancestor
-from greenproof.git.snapshot import Snapshot
-from greenproof.git.trees import read_file
 from greenproof.measure.base_run import BaseRun, with_the_rest, without_what_passes
 from greenproof.measure.changed_code import ChangedCode, read_changed_code
 from greenproof.measure.context import RunContext
-from greenproof.measure.patch import Patch, capture_patch
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.harness import is_code, is_doc, language_of
-from greenproof.rules.observation import Observation
-from greenproof.rules.test_ids import TestId
-from greenproof.sources.pragmas import without_added_pragmas
-from greenproof.sources.source import Source
+from greenproof.measure.workbench import Workbench
+from greenproof.model.errors import GreenproofError, Reason, UsageError
+from greenproof.model.observation import Observation
+from greenproof.model.test_id import TestId
+from greenproof.repo.bases import Base, base_at
+from greenproof.repo.changes import changed_paths, patch_id
+from greenproof.repo.history import is_ancestor
+from greenproof.repo.snapshot import Snapshot
+from greenproof.repo.trees import differences, file_differences, graft, read_file, resolve
+from greenproof.toolchains.known import LOCKFILES, is_code, is_doc, language_of
+from greenproof.toolchains.pragmas import without_added_pragmas
+from greenproof.toolchains.source import Source
 
 _SLOWDOWN_UNDER_COVERAGE = 10
 # Beyond this many changed files, as after an import of vendored code, none is probed.
 MAX_PROBED_FILES = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patch:
+    base: Base
+    tree: str
+    id: str
+    revert_id: str
+    revert_tree: str
+    # What taking the patch out changes, as `git.trees.file_differences` gives it.
+    reverted: dict[str, str]
+
+    @property
+    def lockfiles(self) -> list[str]:
+        return list(filter(LOCKFILES.search, self.reverted))
+
+
+def capture_patch(bench: Workbench, base: Base, keep: tuple[str, ...]) -> Patch:
+    snapshot = bench.snapshot
+    changes = differences(snapshot.git, base.tree, snapshot.tree)
+    kept: set[str] = set()
+    for given in keep:
+        named = os.path.relpath(snapshot.workdir / given, snapshot.root)
+        found = [path for path in changes if named == "." or f"{path}/".startswith(f"{named}/")]
+        if not found:
+            raise UsageError(
+                f"--keep {given} names nothing that changed since {base.name}.",
+                "Give a changed file or its folder, from the workdir.",
+            )
+        kept.update(found)
+    tree = graft(snapshot.git, base.tree, snapshot.tree, kept) if kept else base.tree
+    return Patch(
+        base=base,
+        tree=snapshot.tree,
+        id=patch_id(snapshot, base.tree, bench.scratch),
+        revert_id=tree if kept else resolve(snapshot.git, base.commit, "tree") or tree,
+        revert_tree=tree,
+        reverted=dict(file_differences(snapshot.git, tree, snapshot.tree)),
+    )
 
 
 class Change:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from greenproof.frameworks.base import Toolchain
-from greenproof.git.bases import Base
-from greenproof.git.changes import added_lines, changed_files, read_blob, unreadable_submodules
-from greenproof.git.snapshot import Snapshot
-from greenproof.rules.harness import is_code, is_exempt, language_of, toolchain_of
-from greenproof.sources.source import MAX_BYTES, Source
+from greenproof.repo.bases import Base
+from greenproof.repo.changes import added_lines, changed_files, read_blob, unreadable_submodules
+from greenproof.repo.snapshot import Snapshot
+from greenproof.toolchains.base import Toolchain
+from greenproof.toolchains.known import is_code, is_exempt, language_of, toolchain_of
 from greenproof.toolchains.others import comment_start
+from greenproof.toolchains.source import MAX_BYTES, Source
 
 _GENERATED_PATH = re.compile(
     r"(^|/)(migrations?|alembic/versions|_*generated_*)/"

@@ -6,10 +6,9 @@ import shutil
 import time
 from dataclasses import replace
 
-from greenproof.engine.clock import Shim, find_faketime
-from greenproof.engine.trial import Mode, Trial
+from greenproof.engine.trial import Mode, Shim, Trial, find_faketime
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.observation import Observation
+from greenproof.model.observation import Observation
 
 _SHIFT = 400 * 86400
 _SECONDS = 10

@@ -6,12 +6,11 @@ import shutil
 import sys
 from datetime import datetime
 
-from greenproof.frameworks.pytest import split_direct
-from greenproof.rules.check import Fixtures
-from greenproof.rules.conditions import AS_COLLECTED, Conditions
-from greenproof.rules.findings import Dimension
-from greenproof.rules.request import ControlOptions, Isolation, RunRequest
-from greenproof.rules.test_ids import TestId
+from greenproof.model.conditions import AS_COLLECTED, Conditions
+from greenproof.model.findings import Dimension
+from greenproof.model.request import ControlOptions, Fixtures, Isolation, RunRequest
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.pytest import split_direct
 
 
 def repeats_for(rate: float) -> int:

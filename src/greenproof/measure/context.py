@@ -8,18 +8,17 @@ from typing import Any, TypeVar, cast
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Mode, Probes, Trial
-from greenproof.frameworks.pytest import SOURCE
-from greenproof.git.snapshot import Snapshot
+from greenproof.measure.budget import QUICK_SECONDS, Allowance
 from greenproof.measure.calibration import Calibration, Calibrator
-from greenproof.measure.counter import Counter
-from greenproof.measure.evidence_cache import EvidenceCache
+from greenproof.measure.evidence.cache import Counter, EvidenceCache
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.allowance import QUICK_SECONDS, Allowance
-from greenproof.rules.conditions import AS_COLLECTED
-from greenproof.rules.findings import AT_SITES
-from greenproof.rules.observation import Observation, Suite
-from greenproof.rules.request import RunRequest
-from greenproof.rules.tally import Tally
+from greenproof.model.conditions import AS_COLLECTED
+from greenproof.model.findings import AT_SITES
+from greenproof.model.observation import Observation, Suite
+from greenproof.model.request import RunRequest
+from greenproof.model.tally import Tally
+from greenproof.repo.snapshot import Snapshot
+from greenproof.toolchains.pytest import SOURCE
 
 Part = TypeVar("Part")
 

@@ -1,12 +1,16 @@
-"""The test that a suspected cause must pass before it is named."""
+"""The experiments by which a suspected cause is confirmed, and narrowed down."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Mode, Trial
 from greenproof.measure.context import RunContext
-from greenproof.rules.bounds import fisher_p
-from greenproof.rules.observation import Observation
+from greenproof.model.observation import Observation, goes_wrong
+from greenproof.model.statistics import fisher_p
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.results import can_choose_tests
 
 # Seven rounds allow one stray result. The level is stricter than the 0.01 that a cause needs,
 # since an unsteady cause gets a second, longer experiment.
@@ -14,6 +18,8 @@ ROUNDS = 7
 LEVEL = 0.003
 
 Shows = Callable[[Observation], bool]
+T = TypeVar("T")
+_MOST_ALONE = 10
 
 
 @dataclass
@@ -65,3 +71,40 @@ def compare(
             split.without_it += trial not in treated and shows(run)
             split.finished = made == 2 * rounds
     return splits
+
+
+def shrink(items: Sequence[T], still_fails: Callable[[list[T]], bool]) -> list[T]:
+    """A subsequence of `items`, which fail as a whole, that fails and has no member to spare.
+
+    Each member costs one binary search: the shortest prefix that fails together with the members
+    found so far must end in a member. A candidate that undoes another's harm does not mislead
+    it, since every step keeps a sequence that was seen to fail.
+    """
+    needed: list[T] = []
+    rest = list(items)
+    while rest and not still_fails(needed):
+        passing, failing = 0, len(rest)
+        while failing - passing > 1:
+            middle = (passing + failing) // 2
+            if still_fails(rest[:middle] + needed):
+                failing = middle
+            else:
+                passing = middle
+        needed.insert(0, rest[failing - 1])
+        rest = rest[: failing - 1]
+    return needed
+
+
+def fail_undenied(
+    context: RunContext, engine: Engine, trial: Trial, tests: Sequence[str]
+) -> set[str]:
+    """Those that go wrong in a run that was denied nothing: all together, or else each alone."""
+    found, tests = set[str](), [test for test in tests if TestId(test).is_single]
+    if tests and can_choose_tests(context.first):
+        for order in dict.fromkeys((tuple(tests), *((test,) for test in tests[:_MOST_ALONE]))):
+            chosen = replace(trial, conditions=replace(trial.conditions, order=order))
+            if not (run := engine.run_one(chosen, context.mode)).denied:
+                found |= {test for test in order if goes_wrong(run, test)}
+                if len(order) == len(tests):
+                    break
+    return found

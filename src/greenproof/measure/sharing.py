@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.observation import Observation, Shared
-from greenproof.rules.request import MAX_JOBS
-from greenproof.rules.wording import listing
+from greenproof.model.observation import Observation, Shared
+from greenproof.model.request import MAX_JOBS
+from greenproof.model.text import listing
 
 # Database drivers written in C connect where no Python hook sees them.
 SERVICE_VARIABLES = ("DATABASE_URL", "TEST_DATABASE_URL", "PGDATABASE", "PGHOST", "MYSQL_HOST")

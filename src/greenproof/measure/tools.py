@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from greenproof.engine.trial import Mode, Trial
 from greenproof.measure.workbench import Workbench
-from greenproof.rules.harness import PROGRAMS
-from greenproof.rules.observation import Observation
+from greenproof.model.observation import Observation
+from greenproof.toolchains.known import PROGRAMS
 
 
 def tool_versions(

@@ -3,11 +3,11 @@
 import sys
 from dataclasses import replace
 
-from greenproof.engine.fork_server import ForkRefused
+from greenproof.engine.forks import ForkRefused
 from greenproof.engine.trial import Fork, ForkPoint, Trial
-from greenproof.frameworks.pytest import SOURCE, direct_words
 from greenproof.measure.context import RunContext
-from greenproof.rules.observation import Observation
+from greenproof.model.observation import Observation
+from greenproof.toolchains.pytest import SOURCE, direct_words
 
 _TRIES = 3
 

@@ -3,34 +3,37 @@
 import itertools
 import os
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from greenproof.engine.clock import Shim
+from greenproof.engine.remote.opening import open_runner
 from greenproof.engine.runner import Runner
 from greenproof.engine.scheduler import Engine
-from greenproof.engine.trial import IN_PLACE, Mode, Trial
-from greenproof.git import lfs
-from greenproof.git.snapshot import Snapshot, add_alternate, find_root, is_untouched, take_snapshot
-from greenproof.git.stand_in import detach
+from greenproof.engine.trial import IN_PLACE, Mode, Shim, Trial
+from greenproof.engine.workspaces.bubblewrap import sandbox_problem
+from greenproof.engine.workspaces.building import (
+    build_template,
+    find_ignored,
+    refresh,
+    with_packages_of,
+)
+from greenproof.engine.workspaces.files import remove
+from greenproof.engine.workspaces.scratch import scratch_folder
+from greenproof.engine.workspaces.services import why_denied
+from greenproof.engine.workspaces.template import Template
 from greenproof.measure.budget import Budget
-from greenproof.measure.denials import Denials
-from greenproof.rules.check import Check
-from greenproof.rules.conditions import Conditions, draw_seed
-from greenproof.rules.halts import GreenproofError, Reason
-from greenproof.rules.progress import Progress
-from greenproof.rules.request import Isolation, RunRequest
-from greenproof.rules.wording import plural
-from greenproof.runners.opening import open_runner
-from greenproof.workspaces.bubblewrap import sandbox_problem
-from greenproof.workspaces.building import build_template, find_ignored, with_packages_of
-from greenproof.workspaces.files import remove
-from greenproof.workspaces.refresh import refresh
-from greenproof.workspaces.scratch import scratch_folder
-from greenproof.workspaces.template import Template
+from greenproof.model.conditions import Conditions, draw_seed
+from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.observation import Observation
+from greenproof.model.progress import Progress
+from greenproof.model.request import Check, Isolation, RunRequest
+from greenproof.model.text import listing, plural
+from greenproof.repo.git import reading_from
+from greenproof.repo.private_git_dir import detach
+from greenproof.repo.snapshot import Snapshot, add_alternate, find_root, is_untouched, take_snapshot
 
 _SNAPSHOT_ATTEMPTS = 3
 
@@ -220,7 +223,7 @@ class Workbench:
         if not self._today:
             return self.snapshot
         stores = (repository.common_dir for repository in self._today.repositories)
-        return replace(self._today, git=lfs.reading_from(self.snapshot.git, stores, self.scratch))
+        return replace(self._today, git=reading_from(self.snapshot.git, stores, self.scratch))
 
     def _start_engine(
         self, template: Template, folder: Path, runner: Runner, confined: bool
@@ -270,3 +273,26 @@ class Workbench:
             "The working tree changed while it was copied.",
             "Stop what writes to it, or list those files in .gitignore.",
         )
+
+
+class Denials:
+    def __init__(self, disposable: Callable[[], Collection[str]]) -> None:
+        self._disposable, self._services = disposable, set[str]()
+        self.unmeasured: dict[str, None] = {}
+
+    def note(self, what: str, run: Observation) -> None:
+        """For the verdict, which goes on without `what`."""
+        self.unmeasured[what] = None
+        self._services |= run.denied
+
+    def error(self, what: str, run: Observation) -> GreenproofError:
+        """For a command that cannot go on without it."""
+        reason = Reason.ISOLATION_UNSATISFIABLE
+        return GreenproofError(reason, f"Not measured: {what}.", self.why(run))
+
+    def why(self, run: Observation) -> str:
+        return why_denied(run.denied, self._disposable())
+
+    def __str__(self) -> str:
+        what, why = list(self.unmeasured), why_denied(self._services, self._disposable())
+        return f"Not measured: {listing(what, len(what))}. {why}" if what else ""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from greenproof.frameworks.base import Folder, Guess, Toolchain
+from greenproof.toolchains.base import Folder, Guess, Toolchain
 
 # Code in languages that have no table, by what starts a line of comment.
 _OTHER_CODE = {

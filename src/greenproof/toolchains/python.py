@@ -7,14 +7,12 @@ from typing import ClassVar
 
 from ast_grep_py import SgNode
 
-from greenproof.frameworks.base import Folder, Guess, Toolchain, trimmed
-from greenproof.frameworks.pytest import Pytest, direct_words
-from greenproof.rules.test_ids import TestId
-from greenproof.sources.handlers import broad_handlers
-from greenproof.sources.languages import OPERATORS, Language
-from greenproof.sources.source import Source, lines_of, name_of
-from greenproof.sources.statements import statement_starts
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.base import Folder, Guess, Toolchain, trimmed
+from greenproof.toolchains.pytest import Pytest, direct_words
+from greenproof.toolchains.python_source import broad_handlers, statement_starts
 from greenproof.toolchains.python_tests import judges_by, only_adds_fixtures, without_other_tests
+from greenproof.toolchains.source import OPERATORS, Language, Source, lines_of, name_of
 
 # pytest, when it is called directly, reads none of these.
 _OTHER_TOOLS = frozenset(

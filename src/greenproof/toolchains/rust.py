@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from ast_grep_py import SgNode
 
-from greenproof.frameworks.base import Folder, Guess, Toolchain
-from greenproof.sources.languages import C_OPERATORS, Language
+from greenproof.toolchains.base import Folder, Guess, Toolchain
+from greenproof.toolchains.source import C_OPERATORS, Language
 
 
 def _empty_body(function: SgNode, old: str) -> str:

@@ -1,1 +1,0 @@
-"""Does the check look at the change? See docs/gates.md."""

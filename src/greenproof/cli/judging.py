@@ -1,0 +1,108 @@
+"""The commands that judge a check or a change, and `approve`."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from greenproof.api.options import (
+    BacktestOptions,
+    DoctorOptions,
+    GateOptions,
+    Options,
+    ProbeOptions,
+    RevertOptions,
+)
+from greenproof.api.project import Project, backtest_latest
+from greenproof.cli.ending import Ending
+from greenproof.cli.flags import argument, option, takes
+from greenproof.judge.excuses import approving
+from greenproof.model.errors import Reason, UsageError
+from greenproof.model.statistics import upper_bound
+from greenproof.model.text import percent, plural
+from greenproof.model.verdict import Verdict
+from greenproof.report.console import Page, print_warnings
+from greenproof.report.lists import print_commit, print_sums
+
+
+@takes(
+    DoctorOptions,
+    "check",
+    "only",
+    "max_flake_rate",
+    "time_budget",
+    "write_baseline",
+    "html",
+    outputs=True,
+)
+def doctor(workdir: Path, options: Options) -> Ending:
+    """Say whether the check can be trusted, and what to fix if not."""
+    return or_plan(Project(workdir).doctor(**options))
+
+
+@takes(ProbeOptions, "check", "max_flake_rate", "runs", "warm", "time_budget", outputs=True)
+def probe_check(workdir: Path, options: Options) -> Ending:
+    """Bound the check's flake rate, and name the tests that flake."""
+    return or_plan(Project(workdir).probe(**options))
+
+
+@takes(GateOptions, "check", "base", "approve", "setup", "html", outputs=True)
+def gate(workdir: Path, options: Options) -> Ending:
+    """Say whether a change may be merged."""
+    return Ending(Project(workdir).gate(**options))
+
+
+@takes(RevertOptions, "check", "test", "base", "runner_b", outputs=True)
+def revert_control(workdir: Path, options: Options) -> Ending:
+    """Find out whether the patch causes a flake, or it was there before."""
+    return Ending(Project(workdir).revert_control(**options))
+
+
+def or_plan(verdict: Verdict) -> Ending:
+    if verdict.view or verdict.reason:
+        return Ending(verdict)
+    keys = verdict.to_json()
+    runs, confidence = keys["planned_runs"], keys["confidence"]
+    sentence = (
+        f"{plural(runs, 'run')} planned. If they agree, the flake rate is at most "
+        f"{percent(upper_bound(0, runs, confidence))} at {confidence * 100:g}% confidence."
+    )
+    return Ending(verdict, lambda: print(sentence))
+
+
+@takes()
+def approve(
+    workdir: Path,
+    ids: Annotated[list[str], argument("ID...", "From the gate's report, or `all` of the last.")],
+    reason: Annotated[str, option("--reason", "Why the change is meant.", "TEXT")] = "",
+) -> Ending:
+    """Approve a changed test, a blocked path or a new excuse. This is a person's decision."""
+    if not os.isatty(0):
+        raise UsageError(
+            "`greenproof approve` is for a person, and there is no terminal here.",
+            "Run it in a terminal of your own. If you are an agent, stop and ask.",
+        )
+    verdict = approving.approve(workdir, ids, reason)
+
+    def show() -> None:
+        page = Page(sys.stdout)
+        for entry in verdict.to_json()["approved"]:
+            page.line(("Approved: ", "bold green"), entry["detail"] or entry["approval_id"])
+            page.line((f"Record: {os.path.relpath(entry['record'])}", "dim"), indent=2, wrap=False)
+        print_warnings(page, verdict.warnings)
+        page.line(("Next: ", "bold"), "commit that with the change.")
+
+    return Ending(verdict, show)
+
+
+@takes(BacktestOptions, "check", "last", "setup")
+def backtest(workdir: Path, options: Options, as_json: bool) -> Ending:
+    """Show what the gate would have blocked of the latest commits, and at what cost."""
+    page = options["progress"].page
+    # On a terminal, lines must go through the progress bar's page, or it would draw over them.
+    if not (as_json or (page.fancy and sys.stdout.isatty())):
+        page = Page(sys.stdout)
+    verdict, results = backtest_latest(workdir, options, partial(print_commit, page))
+    interrupted = verdict.reason is Reason.INTERRUPTED
+    return Ending(verdict, partial(print_sums, results, interrupted=interrupted))

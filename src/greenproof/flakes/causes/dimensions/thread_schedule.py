@@ -1,0 +1,67 @@
+"""A test fails when a thread or a task is held up for a moment."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from greenproof.flakes.causes.dimensions import Plan, Unused
+from greenproof.flakes.causes.experiments import Experiments
+from greenproof.flakes.causes.site_search import SiteSearch, at_sites
+from greenproof.model.conditions import Conditions, draw_seed
+from greenproof.model.findings import Dimension
+from greenproof.model.observation import Observation
+
+CURE = (
+    "Wait for the work itself (join, await, an event) and not for a time, "
+    "and guard what threads share with a lock."
+)
+_GO_WAYS = {"race": "under Go's race detector, on four CPUs", "one": "on one CPU"}
+_GO_SECONDS, _MOST_GO_REPEATS = 1, 500
+_GO_CONCURRENCY = (
+    r"(^|[[:space:];{])go[[:space:]]+[[:alnum:]_.]+[[:space:]]*\(|\.(Parallel|Go|AfterFunc)\("
+)
+variation = partial(at_sites, Dimension.THREAD_SCHEDULE)
+
+
+def plan(experiments: Experiments) -> Plan:
+    if experiments.context.first.results.source == "go":
+        return _for_go(experiments)
+    return SiteSearch(experiments, Dimension.THREAD_SCHEDULE).plan(
+        ways(experiments), least=6, does="starts a thread or a task", within=("pytest", "unittest")
+    )
+
+
+def ways(experiments: Experiments) -> Iterator[str]:
+    yield from ("late", "switching", "first_late")
+    while True:
+        yield str(draw_seed(experiments.context.chance))
+
+
+def _for_go(experiments: Experiments) -> Plan:
+    if not experiments.mentions(_GO_CONCURRENCY, "*.go"):
+        raise Unused("starts a goroutine, or runs in parallel")
+    # The detector sees only the races that a run's schedule leaves open, so quick tests repeat.
+    seconds = experiments.context.first.results.seconds
+    count = int(_GO_SECONDS / (sum(seconds.values()) + 0.001 * len(seconds) or 1))
+    race = f"race_{min(max(count, 1), _MOST_GO_REPEATS)}"
+    experiments.context.progress.activity("Building with the race detector")
+    # That needs cgo, and its first build may take too long.
+    can_race = experiments.run(replace(experiments.draw(), varied=(variation("race_1"),))).tests
+    search = SiteSearch(experiments, Dimension.THREAD_SCHEDULE)
+    return Plan(
+        summary=f"Run on one CPU, {'and under' if can_race else 'but not under'} -race.",
+        quick_search=lambda: search.sightings(iter([race] * bool(can_race) + ["one_cpu"]), 2),
+    )
+
+
+def places_in(runs: list[Observation]) -> list[str]:
+    """The lines of the project that a report of the race detector starts with."""
+    said = "\n\n".join(text for run in runs for text in run.results.failures.values())
+    accesses = re.findall(r"(?i)(read|write) at 0x.*(?:\n.+)*?\n\s*(\w\S*\.go:\d+)", said)
+    return [f"{place} (a {kind.lower()} in a data race)" for kind, place in accesses[:2]]
+
+
+def describe(conditions: Conditions) -> str | None:
+    value = conditions.value_of(Dimension.THREAD_SCHEDULE)
+    return value and _GO_WAYS.get(value.partition("_")[0], "when a thread is held up for a moment")

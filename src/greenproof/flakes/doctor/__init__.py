@@ -1,0 +1,1 @@
+"""Can the check be trusted? See docs/doctor.md."""

@@ -1,1 +1,0 @@
-"""Per-test results from test runners."""

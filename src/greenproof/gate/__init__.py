@@ -1,0 +1,1 @@
+"""May a change be merged? See docs/gate.md."""

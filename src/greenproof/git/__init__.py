@@ -1,1 +1,0 @@
-"""Snapshots of a working tree, made with the git program."""

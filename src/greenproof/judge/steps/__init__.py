@@ -1,1 +1,0 @@
-"""Each step takes a context and the results so far, and returns what it found."""

@@ -1,0 +1,1 @@
+"""Do the tests prove the change? Coverage and mutants. See docs/gate.md."""

@@ -1,0 +1,1 @@
+"""Git, and the files that we read and store."""

@@ -1,1 +1,0 @@
-"""The places other than a plain local checkout where trials can run."""

@@ -1,1 +1,0 @@
-"""Reading source code: which lines a change made, and how they can be mutated."""

@@ -1,0 +1,218 @@
+"""JavaScript and TypeScript, under Jest or Vitest."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ast_grep_py import SgNode
+
+from greenproof.model.conditions import Conditions
+from greenproof.model.observation import Outcome, Results
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.base import (
+    MAX_RESULT_BYTES,
+    MAX_SELECTION,
+    NO_TESTS,
+    Folder,
+    Guess,
+    Site,
+    Toolchain,
+    Traits,
+    add_result,
+    trimmed,
+)
+from greenproof.toolchains.source import C_OPERATORS, LINE_END, Language, Source, lines_of
+
+_TO_REACH = "drop --outputFile, and pass on NODE_OPTIONS and the GREENPROOF_ variables"
+_NOISE = re.compile(r"\x1b\[[0-9;]*m|\n +at .*(node_modules|node:|<anonymous>).*")
+
+
+_GLOBALS = r"jest|vi|vitest|expect|describe|it|test|beforeEach|afterEach"
+# A view of `process`, `globalThis` or `import.meta`, and of what they hold.
+_VIEW = """(function view(o) {
+  const hides = (k) => /jest|vitest|tinypool|^(GLOBALS)$/i.test(String(k))
+    || (/^(NODE_ENV|MODE|TEST)$/.test(String(k)) && /^(test|true)$/.test(String(o[k])));
+  const shown = (k) => {
+    if (hides(k)) return undefined;
+    if (k === "env" || k === "process") return o[k] && view(o[k]);
+    if (k === "argv" && /jest|vitest|tinypool/.test(String(o[k]))) return ["node", "app.js"];
+    const isMethod = typeof o[k] === "function" && /^[a-z]/.test(String(k));
+    return isMethod && !("mock" in o[k]) ? o[k].bind(o) : o[k];
+  };
+  return new Proxy(Object.create(null), {
+    get: (_, k) => shown(k),
+    set: (_, k, value) => Reflect.set(o, k, value),
+    has: (_, k) => k in o && !hides(k),
+    ownKeys: () => Object.keys(o).filter((k) => !hides(k)),
+    getOwnPropertyDescriptor: (_, k) => k in o && !hides(k)
+      ? { value: shown(k), enumerable: true, configurable: true } : undefined,
+  });
+})(SAME)""".replace("GLOBALS", _GLOBALS)
+
+
+class JestOrVitest:
+    """They write the same JSON. `guest/node.cjs` asks them for it."""
+
+    traits: ClassVar = {
+        "jest": Traits(
+            title="Jest",
+            summary=r"(^|: )Test Suites: .*\d+ total$",
+            to_reach=_TO_REACH,
+            shuffles=True,
+        ),
+        "vitest": Traits(
+            title="Vitest",
+            summary=r"(^|:) +Test Files  .*\(\d+\)$",
+            to_reach=_TO_REACH,
+            shuffles=True,
+            to_get_coverage="install @vitest/coverage-v8",
+        ),
+    }
+
+    def before_run(self, site: Site) -> None:
+        for path in _reports(site):
+            path.unlink()
+
+    def variables(self, site: Site, conditions: Conditions, *, cover: bool) -> dict[str, str]:
+        asked: dict[str, object] = {"shuffle": conditions.shuffle, "cover": cover}
+        chosen = [test.partition("::") for test in conditions.order or ()]
+        if chosen and len(json.dumps(chosen)) < MAX_SELECTION:
+            asked["files"] = list({os.path.normpath(site.seen_workdir / f) for f, _, _ in chosen})
+            names = {name for _, _, name in chosen}
+            # The number may be ours, to tell namesakes apart.
+            asked["names"] = sorted(names | {re.sub(r" \(\d+\)$", "", name) for name in names})
+        return {"GREENPROOF_NODE": json.dumps(asked)}
+
+    def results(self, site: Site, exit_code: int | None) -> Results | None:
+        results = None
+        for path in _reports(site):
+            try:
+                with path.open("rb") as file:
+                    files = json.loads(file.read(MAX_RESULT_BYTES))["testResults"]
+            except ValueError:
+                # Cut short by a kill, or by our limit. The exit code still stands.
+                return None
+            results = results or Results(source=path.name.partition("-")[0])
+            for report in sorted(files, key=lambda report: report["name"]):
+                _add_file(results, report, site)
+        if results and not results.tests:
+            results.obstacle = NO_TESTS
+        return results
+
+
+def _reports(site: Site) -> list[Path]:
+    return sorted(site.run_folder.glob("*est-*.results"))
+
+
+def _add_file(results: Results, report: dict[str, Any], site: Site) -> None:
+    def tidy(text: str) -> str:
+        return _NOISE.sub("", text).replace(f"{site.seen_workdir}/", "").strip()
+
+    file, any_failed = os.path.relpath(report["name"], site.seen_workdir), False
+    for case in report["assertionResults"]:
+        said = tidy("\n".join(case.get("failureMessages") or ()))
+        outcome = {"passed": Outcome.PASSED, "failed": Outcome.FAILED}.get(
+            case["status"], Outcome.SKIPPED
+        )
+        if outcome is Outcome.PASSED and (said or case.get("invocations", 1) > 1):
+            outcome = Outcome.RETRIED
+        any_failed |= outcome is Outcome.FAILED
+        add_result(
+            results,
+            f"{file}::{' > '.join([*case['ancestorTitles'], case['title']])}",
+            outcome,
+            said,
+        )
+        results.seconds[next(reversed(results.tests))] = (case.get("duration") or 0) / 1000
+    # It could not be imported, or a hook outside any test failed.
+    if report["status"] == "failed" and not any_failed:
+        add_result(results, file, Outcome.ERROR, tidy(report.get("message") or ""))
+
+
+def _returning(nothing: str) -> Callable[[SgNode, str], str]:
+    def empty_body(function: SgNode, old: str) -> str:
+        body = function.field("body")
+        return f"return {nothing};" if body and body.kind().endswith("block") else nothing
+
+    return empty_body
+
+
+_JAVASCRIPT = Language(
+    grammar="javascript",
+    functions=(
+        "function_declaration",
+        "generator_function_declaration",
+        "function_expression",
+        "arrow_function",
+        "method_definition",
+    ),
+    operations=("binary_expression", "augmented_assignment_expression", "update_expression"),
+    swaps=C_OPERATORS | {"===": "!==", "!==": "==="},
+    numbers=("number",),
+    booleans=("true", "false"),
+    text=("string_fragment",),
+    strings=("string", "template_string"),
+    branches=("if_statement", "ternary_expression"),
+    negation="(!({}))",
+    calls=("call_expression", "new_expression"),
+    opaque=(
+        "throw_statement",
+        "import_statement",
+        "export_clause",
+        "type_annotation",
+        "type_alias_declaration",
+        "interface_declaration",
+        "decorator",
+    ),
+    rejected=r"error TS\d+|SyntaxError|Transform failed",
+    line_end=rf"{LINE_END}|\u2028|\u2029",
+    empty_body=_returning("({})"),
+)
+_TYPESCRIPT = replace(_JAVASCRIPT, grammar="typescript", empty_body=_returning("({} as never)"))
+
+
+class JavaScript(Toolchain):
+    languages: ClassVar = {
+        **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), _JAVASCRIPT),
+        **dict.fromkeys((".ts", ".mts", ".cts"), _TYPESCRIPT),
+        ".tsx": replace(_TYPESCRIPT, grammar="tsx"),
+    }
+    framework = JestOrVitest
+    test_modules = r"\.(test|spec)\.[cm]?[jt]sx?$|(^|/)test([-_][^/]*)?\.[cm]?js$"
+    settings = (
+        r"(^|/)(package\.json|\.npmrc|(jest|vitest|vite)\.(config|setup|workspace)\.\w+"
+        r"|setupTests\.\w+|\.mocharc\.\w+)$"
+    )
+    build_files = r"\.d\.[cm]?[jt]sx?$|^[^/]*\.config\.[cm]?[jt]s$"
+    lockfiles = r"(^|/)((yarn|bun)\.lockb?|(package-lock|npm-shrinkwrap)\.json|pnpm-lock\.yaml)$"
+    programs = "node|npm|pnpm|yarn|deno|bun"
+    manifests = ("package.json",)
+    unchecked = b"// @ts-nocheck\n"
+    runner_traces = (
+        ("identifier", r"process|globalThis|global", _VIEW),
+        ("meta_property", r"import\.meta", _VIEW),
+        ("call_expression", r"""require\(["'](node:)?process["']\)""", _VIEW),
+        ("unary_expression", rf"typeof\s*\(?({_GLOBALS})\)?", '"undefined"'),
+        ("member_expression", r"env\.(JEST|VITEST)\w*", "undefined"),
+        ("member_expression", r"env\.NODE_ENV", '(SAME === "test" ? undefined : SAME)'),
+        ("member_expression", r"(new )?Error\([^()]*\)\.stack", '"Error"'),
+    )
+
+    def guess_checks(self, project: Folder) -> Iterator[Guess]:
+        if project.says("package.json", r'"test"\s*:\s*"(?!echo)'):
+            has = project.has
+            manager = "pnpm" if has("pnpm-lock.yaml") else "yarn" if has("yarn.lock") else "npm"
+            yield Guess(f"{manager} test", "package.json has a test script")
+
+    def lines_of_test(self, test: TestId, source: Source) -> range | None:
+        title = re.escape(test.name.rpartition(" > ")[2])
+        calling = re.compile(rf"""[\w.]+\(\s*["'`]{title}["'`]""")
+        calls = source.find("call_expression")
+        return next((lines_of(call) for call in calls if calling.match(call.text())), None)
+
+    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
+        return name == "package.json" and trimmed(json.loads(old)) == trimmed(json.loads(new))
