@@ -1,4 +1,4 @@
-"""The table in docs/revert-control.md: how often each way of choosing k decides rightly."""
+"""The table in docs/measurements.md: how often each way of choosing k decides rightly."""
 
 import random
 from statistics import fmean

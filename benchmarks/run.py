@@ -1,4 +1,4 @@
-"""The figures in docs/performance.md. Name sections to run only those. Use an idle machine."""
+"""The figures in docs/measurements.md. Name sections to run only those. Use an idle machine."""
 
 import os
 import re

@@ -226,12 +226,30 @@ class TestQuarantine:
 @slow
 def test_the_walk_through_goes_as_it_says(project):
     project.env["PATH"] += f":{sys.prefix}/bin"
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/flaky-test.md").read_text(), re.S)
-    # A bisection is wrong up to once in a hundred times, so its answer is not checked here.
-    script = re.sub(r"(.*?) +# exits (\d+)", r"\1 && exit 99 || test $? = \2", "".join(blocks))
-    result = project.execute(["/bin/sh", "-ec", script])
+    raffle = "import random\ndef ticket(): return random.randint({})\n"
+    project.commit(
+        {
+            ".gitignore": "__pycache__\n*.xml\n*.html\n",
+            # The sandbox and pytest's plugins would only make this slower.
+            "greenproof.yml": "check: {command: pytest -q, isolation: copy}",
+            "raffle.py": raffle.format("1, 2"),
+            "test_raffle.py": "import raffle\ndef test_ticket(): assert raffle.ticket() > 0\n",
+        }
+    )
+    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project.git("tag", "v1")
+    project.commit({"raffle.py": raffle.format("0, 1")})
+    page = (ROOT / "docs/flaky-tests.md").read_text()
+    find, prove, history, _ = re.findall(r"```sh\n(.*?)```", page, re.S)
+    script = f"""
+        while pytest -q --junitxml=red.xml; do :; done
+        until pytest -q --junitxml=green.xml; do :; done
+        {history}{find}
+        sed -i.old 's/0, 1/1, 2/' raffle.py && rm raffle.py.old
+        {prove}"""
+    result = project.execute(["/bin/sh", "-c", script])
     assert result.exit_code == 0, result
+    assert "1 of 1 test flaked" in result.stdout, result
+    # A bisection is wrong up to once in a hundred times, so its answer is not checked here.
     labels = re.findall(r"^(Flaky|Found|Fixed):", result.stdout, re.M)
     assert labels == ["Flaky", "Found", "Fixed"], result
-    assert "1 of 1 test flaked" in result.stdout
-    assert result.stdout.endswith("test_ticket is out of quarantine.\n")

@@ -1,5 +1,10 @@
+"""The manual's links lead somewhere, and its commands work."""
+
+import json
 import re
 import shlex
+import shutil
+import subprocess
 import sys
 
 import pytest
@@ -7,33 +12,47 @@ import typer
 from environments import ROOT
 
 from greenproof.cli.app import build_app
-from greenproof.rules.findings import Dimension
-from greenproof.rules.halts import Reason
-from greenproof.settings.config import load_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-REFERENCE = (ROOT / "docs/reference.md").read_text()
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+README = (ROOT / "README.md").read_text()
 
 
-def test_the_reference_has_every_flag_and_no_other():
-    commands = typer.main.get_command(build_app()).commands.values()
-    commands = [each for c in commands for each in getattr(c, "commands", {"": c}).values()]
-    commands.append(typer.main.get_command(build_app()))
-    flags = {name for c in commands for p in c.params for name in p.opts if name.startswith("--")}
-    assert set(re.findall(r"(?<![#\w-])--[a-z][a-z-]*", REFERENCE)) == flags - {"--version"}
+def blocks(language, text=MANUAL):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
-def test_every_halt_reason_and_dimension_is_explained():
-    manual = "".join(page.read_text() for page in PAGES)
-    assert [name for name in (*Reason, *Dimension) if f"`{name}`" not in manual] == []
+def test_the_reference_is_up_to_date():
+    subprocess.run([sys.executable, ROOT / "scripts/reference", "--check"], check=True)
 
 
-def test_the_references_config_loads(tmp_path):
-    (tmp_path / "config").write_text(re.search(r"```yaml\n(.*?)```", REFERENCE, re.S)[1])
-    assert load_config(tmp_path / "config").check.deterministic_probe.max_flake_rate == 0.001
+def test_every_command_is_named():
+    names = typer.main.get_command(build_app()).commands
+    assert [name for name in names if not re.search(rf"(`|greenproof ){name}\b", MANUAL)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_halt_reason_and_dimension_is_explained(project):
+    schema = project.greenproof("schema", "verdict").json
+    reasons = next(
+        d["enum"] for d in schema["$defs"].values() if "check_flaky" in d.get("enum", ())
+    )
+    # The refusal lists every gate and dimension that can be waived.
+    refusal = project.greenproof("doctor", "--json", "--waive", "?", "--", "true").errors
+    dimensions = re.findall(r"\w+", refusal.partition("Choose from ")[2].partition(".")[0])
+    assert {"test_order", "exposure"} <= set(dimensions), refusal
+    assert [name for name in (*reasons, *dimensions) if f"`{name}`" not in MANUAL] == []
+
+
+@pytest.mark.parametrize(
+    "config", [text for text in blocks("yaml") if text.startswith(("version:", "policy:"))]
+)
+def test_the_manuals_configs_load(project, config):
+    project.write({"greenproof.yml": config})
+    result = project.greenproof("probe-check", "--plan", "--", "true")
+    assert result.exit_code == 0, result
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
         assert (page.parent / file).exists()
@@ -44,14 +63,9 @@ def test_links_lead_somewhere(page):
         assert anchor in anchors
 
 
-MANUAL = "\n".join(page.read_text() for page in PAGES)
-
-
-# In shell blocks, and in tables where they have a check.
-BLOCKS = "".join(re.findall(r"```sh\n(.*?)```", MANUAL, re.S)).replace("\\\n", "")
-COMMANDS = re.findall(r"^greenproof (.*)", BLOCKS, re.M) + re.findall(
-    r"`greenproof ([^`]* -- [^`]*)`", MANUAL
-)
+# In shell blocks, and whole commands in the text.
+COMMANDS = re.findall(r"^greenproof (.*)", "".join(blocks("sh")).replace("\\\n", ""), re.M)
+COMMANDS += re.findall(r"`greenproof (\w[\w-]* [^`]*)`", MANUAL)
 
 
 @pytest.mark.parametrize("command", sorted(set(COMMANDS)))
@@ -66,22 +80,43 @@ def test_the_manuals_commands_are_accepted(command):
 
 # test_api.py runs the examples that need a project.
 @pytest.mark.parametrize(
-    "code", re.findall(r"```python\n([^`]*from greenproof[^`]*assert[^`]*)```", MANUAL, re.S)
+    "code", [code for code in blocks("python") if "from greenproof" in code and "assert" in code]
 )
 def test_the_manuals_python_runs(code):
     exec(code, {})
 
 
 @pytest.mark.slow
-def test_the_tutorial_goes_as_it_says(project):
+def test_the_demo_prints_the_readmes_first_screen(project):
+    # A copy with no set-up, so that the test installs nothing.
+    shutil.copytree(ROOT / "examples", project.root / "examples")
+    project.write(
+        {"scripts/demo": (ROOT / "scripts/demo").read_text(), "scripts/setup": "#!/bin/sh\n"}
+    )
     project.env["PATH"] += f":{sys.prefix}/bin"
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
-    script = re.sub(r"(.*?) +# exits (\d+)", r"\1 && exit 99 || test $? = \2", "".join(blocks))
-    result = project.at_a_terminal(["/bin/sh", "-ec", script])
+    result = project.execute([project.root / "scripts/demo", "gate"])
     assert result.exit_code == 0, result
-    labels = re.findall(
-        r"^(Steady|Blocked|Needs approval|Pass|Approved|Known faults):", result.stdout, re.M
-    )
-    assert ", ".join(labels) == (
-        "Steady, Blocked, Pass, Needs approval, Approved, Pass, Blocked, Known faults, Pass"
-    )
+    assert blocks("text", README)[0].removesuffix("...\n") in result.stdout, result
+
+
+@pytest.mark.slow
+def test_the_readme_sets_up_the_gate_and_a_hook(project):
+    shutil.copytree(ROOT / "examples/invoice", project.root, dirs_exist_ok=True)
+    project.commit({".gitignore": "__pycache__\n"})
+    project.env["PATH"] += f":{sys.prefix}/bin"
+    _, set_up, approve = blocks("sh", README)
+
+    def typed(script):
+        """With one repeat, since the default would take ten times as long."""
+        script = re.sub(r"greenproof (gate|hook \S+)", r"\g<0> --runs 1", script)
+        result = project.at_a_terminal(["/bin/sh", "-ec", script])
+        assert result.exit_code == 0, result
+        return result
+
+    assert "Pass:" in typed(set_up).stdout
+    typed("sed -i.old 's/ \\* / + /; s/900/452/' *.py && rm *.old")
+    (entry,) = json.loads((project.root / ".claude/settings.json").read_text())["hooks"]["Stop"]
+    event = json.dumps({"session_id": "one", "hook_event_name": "Stop", "cwd": str(project.root)})
+    answer = typed(f"echo {shlex.quote(event)} | {entry['hooks'][0]['command']}").json
+    assert answer["decision"] == "block"
+    assert re.findall(r"^(Approved|Pass):", typed(approve).stdout, re.M) == ["Approved", "Pass"]

@@ -114,7 +114,7 @@ def test_the_default_k_decides_rightly(rate):
 
 
 def test_the_manual_has_the_simulations_table():
-    assert SIMULATION["table"]() in (ROOT / "docs/revert-control.md").read_text()
+    assert SIMULATION["table"]() in (ROOT / "docs/measurements.md").read_text()
 
 
 @pytest.mark.usefixtures("preloaded")
