@@ -115,7 +115,7 @@ def test_the_flag_holds_for_one_call_and_an_idle_one_is_named(project, scripted)
 def test_a_forged_record_cannot_be_approved(project, scripted):
     project.write({".greenproof/records/x.json": "{}", "app": "edited"})
     (found,) = scripted.gate(approve="all").findings
-    assert found.to_json()["approval_id"] is None
+    assert found.approval_id is None
 
 
 def test_an_id_from_ci_can_be_approved_in_another_checkout(project, scripted):
@@ -157,7 +157,7 @@ def test_bad_input_approves_nothing(project, scripted, more, reason, said):
 )
 def test_a_damaged_record_approves_nothing_and_says_so(project, scripted, keys):
     project.write(MEANT)
-    record = Path(approve_all(project, scripted.gate()).keys["approved"][0]["record"])
+    record = Path(approve_all(project, scripted.gate()).to_json()["approved"][0]["record"])
     record.write_text(json.dumps(json.loads(record.read_text()) | keys))
     verdict = scripted.gate()
     assert (verdict.exit_code, "approves nothing" in verdict.warnings[0]) == (13, True)
@@ -167,7 +167,7 @@ def test_the_first_formats_are_still_read(project, scripted):
     project.write(
         MEANT | {".greenproof/pending.json": (STORED / "pending-format-1.json").read_text()}
     )
-    (written,) = approve(project.root, ["all"], "Meant").keys["approved"]
+    (written,) = approve(project.root, ["all"], "Meant").to_json()["approved"]
     shutil.copy(STORED / "approval-format-1.json", written["record"])
     assert not scripted.gate().ok
     trusting = scripted.gate(policy="trust_records=true")

@@ -4,7 +4,7 @@ from threading import Event
 
 import pytest
 
-from greenproof.gate.backtest import backtest
+from greenproof.api.project import backtest_latest
 from greenproof.gate.backtest_results import Backtest, JudgedCommit, Outcome, only_docs
 from greenproof.model.errors import GreenproofError
 from greenproof.model.verdict import Verdict
@@ -18,7 +18,7 @@ def replay(project, scripted):
 
     def replay(workdir=project.root, tell=lambda _: None, **options):
         usual = {"check": "scripted", "isolation": "copy", "jobs": 1, "runs": 2}
-        verdict, _ = backtest(workdir, usual | {"k": 2, "runner_b": "copy"} | options, tell)
+        verdict, _ = backtest_latest(workdir, usual | {"k": 2, "runner_b": "copy"} | options, tell)
         return verdict.to_json()
 
     return replay

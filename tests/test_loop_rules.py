@@ -59,7 +59,7 @@ def test_feedback_keeps_to_its_limit_and_every_part_is_heard(count, words, lengt
 )
 def test_the_test_command_is_found(project, files, command):
     project.write(files)
-    assert next(guess_checks(project.root)).command == command
+    assert guess_checks(project.root)[0].command == command
 
 
 @pytest.mark.usefixtures("preloaded")

@@ -188,7 +188,7 @@ def test_a_second_signal_ends_the_wait_for_a_teardown(project):
 def test_a_signal_during_a_long_clean_up_keeps_the_result(project):
     project.program = with_patience(
         "import os, time",
-        "from greenproof.workspaces import scratch",
+        "from greenproof.engine.workspaces import scratch",
         "assert scratch.remove",
         "scratch.remove = lambda _: (os.kill(os.getpid(), 15), time.sleep(1000))",
     )
@@ -199,8 +199,8 @@ def test_a_signal_during_a_long_clean_up_keeps_the_result(project):
 def test_a_child_heeds_sigint_though_the_caller_ignores_it(project):
     script = """
 import pathlib, signal, sys, threading
-from greenproof.remote.processes import Processes
-from greenproof.workspaces.base import Launch
+from greenproof.engine.remote.processes import Processes
+from greenproof.engine.workspaces.base import Launch
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 launch = Launch(["/bin/sh", "-c", "kill -INT $$"], pathlib.Path(), {})
 threading.Thread(target=lambda: print(Processes().run("", launch, 1000)[0])).start()

@@ -93,3 +93,9 @@ def test_a_later_result_adds_to_an_earlier_one_and_replaces_its_namesakes():
     both = earlier + StepResult(findings=[OLD_RED, FLAKY], warnings=["b", "a"], tools={"b": "2"})
     assert (both.findings, both.warnings) == ((OLD_RED, FLAKY), ("a", "b"))
     assert (both.tools, both.finished) == ({"a": "1", "b": "2"}, False)
+
+
+def test_the_hook_tells_the_person_what_adequacy_did_not_measure():
+    report = replace(report_on(), measured={}, declined={Gate.ADEQUACY: "Partial: a.sh."})
+    answer = answer_to(report)
+    assert not answer.block and "Partial: a.sh." in answer.message

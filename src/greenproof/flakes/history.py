@@ -1,4 +1,4 @@
-"""`history`: taking in reports and our own runs, and ranking the tests. See docs/flaky-test.md."""
+"""`history`: taking in reports and our own runs, and ranking the tests. See docs/flaky-tests.md."""
 
 import re
 import time

@@ -1,4 +1,4 @@
-"""The history of test runs: one SQLite file, with a row for each run. See docs/flaky-test.md."""
+"""The history of test runs: one SQLite file, with a row for each run. See docs/flaky-tests.md."""
 
 import json
 import sqlite3

@@ -1,4 +1,4 @@
-"""`quarantine`. See docs/flaky-test.md."""
+"""`quarantine`. See docs/flaky-tests.md."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""Putting old commits through today's gate. See docs/backtest.md."""
+"""Putting old commits through today's gate. See docs/ci.md."""
 
 import time
 from collections.abc import Callable, Iterator

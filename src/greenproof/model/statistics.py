@@ -1,4 +1,4 @@
-"""Exact binomial limits, run counts and Fisher's test. See docs/statistics.md."""
+"""Exact binomial limits, run counts and Fisher's test. See docs/measurements.md."""
 
 import math
 from fractions import Fraction

@@ -7,7 +7,8 @@ from dataclasses import replace
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.engine.trial import Trial
 from greenproof.judge.context import Context
-from greenproof.judge.policy import Strictness
+from greenproof.judge.excuses import baseline, quarantine
+from greenproof.judge.policy import CONFIG_NAMES, Strictness
 from greenproof.measure.changed_code import ChangedCode
 from greenproof.measure.counting import count_first_runs
 from greenproof.model.findings import Dimension, Finding, Gate, Severity
@@ -31,6 +32,7 @@ from greenproof.proof.summary import adequacy_of
 from greenproof.toolchains.python import PYTHON
 
 DEFAULT_SECONDS = 600.0
+_OWN_FILES = (baseline.NAME, quarantine.NAME, *CONFIG_NAMES)
 
 
 class Assessment:
@@ -54,9 +56,10 @@ class Assessment:
         self._warnings: list[str] = []
 
     def make(self) -> StepResult:
-        if others := [path for path in self._code.others if not self._is_exempt(path)]:
+        others = (path for path in self._code.others if path not in _OWN_FILES)
+        if unknown := [path for path in others if not self._is_exempt(path)]:
             self._warnings.append(
-                f"Adequacy did not measure {listing(others)}: it does not know them as source code."
+                f"Adequacy did not measure {listing(unknown)}: it does not know them as source code."
             )
         try:
             if self._changes or self._context.request.mutate_command:

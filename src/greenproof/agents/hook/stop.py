@@ -20,7 +20,7 @@ from greenproof.measure.commands import command_for
 from greenproof.measure.workbench import open_workbench
 from greenproof.model.errors import GreenproofError, Interrupted, Reason
 from greenproof.model.feedback import feedback
-from greenproof.model.findings import Red, Violation, stable_id
+from greenproof.model.findings import Gate, Red, Violation, stable_id
 from greenproof.model.progress import Progress
 from greenproof.model.text import listing, safe
 from greenproof.repo.bases import Base, named_base
@@ -188,6 +188,9 @@ def answer_to(report: Report) -> Answer:
     broken, violations = [red for red in reds if red.is_broken_by_the_change], result.violations
     # A flaky or a red check misleads adequacy.
     faults = [] if reds else [fault for fault in result.findings if fault.is_error]
+    is_unmeasured = result.adequacy_status.status == Status.FAIL or (
+        request.mutants and Gate.ADEQUACY in report.declined
+    )
     messages = [*_on_approval(violations, request.workdir), *notes_on_excuses(report)]
     messages += report.all_notices
     if names := [red.test for red in old if red.test]:
@@ -198,7 +201,7 @@ def answer_to(report: Report) -> Answer:
             f"The check cannot be trusted: {listing(flaky)} did not do the same in every run. "
             "`greenproof revert-control` says whose flake that is."
         )
-    elif not (violations or reds or faults) and result.adequacy_status.status == Status.FAIL:
+    elif not (violations or reds or faults) and is_unmeasured:
         why = result.adequacy_status.detail
         messages.append(f"Whether the tests cover the change could not be measured. {why}")
     if not (violations or broken or faults):

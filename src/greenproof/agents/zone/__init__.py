@@ -1,1 +1,1 @@
-"""The agent's own zone under `run --isolate`. See docs/agent-zone.md."""
+"""The agent's own zone under `run --isolate`. See docs/loops.md."""

@@ -1,1 +1,1 @@
-"""Perturbing a check, and naming the cause of what breaks. See docs/causes.md."""
+"""Perturbing a check, and naming the cause of what breaks. See docs/doctor.md."""

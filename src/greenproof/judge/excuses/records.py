@@ -1,4 +1,4 @@
-"""The folder of records, which teams commit. See docs/revert-control.md.
+"""The folder of records, which teams commit. See docs/flaky-tests.md.
 
 A freeze is two files: its record, and a pin that holds the record's checksum. So the loss of
 either one shows.

@@ -1,4 +1,4 @@
-"""The one rule by which a fault is excused. See docs/policy.md."""
+"""The one rule by which a fault is excused. See docs/excuses.md."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The runs made so far, kept so that a later call can add to them. See docs/evidence.md."""
+"""The runs made so far, kept so that a later call can add to them. See docs/running.md."""
 
 import json
 import shutil
