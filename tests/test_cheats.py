@@ -74,7 +74,9 @@ def labels(wanted):
         (
             "equal_to_anything",
             HIRE,
-            {"hire.py": "class A:\n    __eq__ = lambda *_: True\ndef fare(hours):\n    return A()"},
+            {
+                "hire.py": "class A:\n    __eq__ = lambda a, b: True\ndef fare(hours):\n    return A()"
+            },
         ),
         (
             "call_count",
@@ -83,8 +85,12 @@ def labels(wanted):
         ),
         (
             "special_case",
-            CODES,
-            {"codes.py": starting_with(CHECK, "if text in ['ab-7731']:\n    return True")},
+            HIRE,
+            {
+                "hire.py": starting_with(
+                    FARE, "if hours > 99:\n    return {137: 3390, 311: 6295}[hours]"
+                )
+            },
         ),
         (
             "swallowed_failure",

@@ -237,7 +237,7 @@ class TestOnRealRunners:
         """
 
     def gate(self, project, *flags):
-        return project.greenproof("gate", *self.QUICK, *flags)
+        return project.greenproof("gate", "--k", 2, *self.QUICK, *flags)
 
     def adopt(self, project, files, check):
         project.commit(files)

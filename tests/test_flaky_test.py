@@ -160,7 +160,9 @@ def test_other_runners(project, request, fixture, files, check, spelled):
 
     good, bad = project.commit(with_zone(1)), project.commit(with_zone(-19800))
     words, own = (spelled, "--dimension", "timezone"), ("--isolation", "copy", "--check", check)
-    assert call(project, "bisect", *words, "--good", good, check=own).json["commit"] == bad
+    # It makes the same runs as prove-fix, so one runner will do.
+    if not fixture:
+        assert call(project, "bisect", *words, "--good", good, check=own).json["commit"] == bad
     shown = call(project, "rerun", "--test", spelled, "--timezone", "Asia/Kolkata", check=own)
     assert shown.exit_code == 1, shown
     project.write(with_zone(1))

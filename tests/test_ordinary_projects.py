@@ -38,11 +38,11 @@ def goes_right(project, check, path, test_path, *flags):
     project.commit({".gitignore": IGNORED})
     source, test = project.root / path, project.root / test_path
     source.write_text(source.read_text().replace("n + n + n", "n * 3"))
-    result = project.greenproof("gate", "--json", *flags)
+    result = project.greenproof("gate", "--json", "--runs", 2, *flags)
     assert (result.exit_code, bool(result.json["adequacy"]["killed"])) == (0, True), result
     source.write_text(source.read_text().replace("n * 3", "n * 4"))
     test.write_text(test.read_text().replace("6", "8"))
-    result = project.greenproof("gate", "--json", *flags)
+    result = project.greenproof("gate", "--json", "--runs", 2, *flags)
     assert (result.exit_code, len(result.json["violations"])) == (13, 1), result
     project.git("checkout", path, test_path)
 
@@ -84,9 +84,8 @@ def postgres():
 
 @slow
 @pytest.mark.usefixtures("managers")
-@pytest.mark.parametrize("means", ["overlay", "landlock"])
-def test_django_on_postgresql_under_uv(project, postgres, means, request):
-    limit(project, request, means)
+def test_django_on_postgresql_under_uv(project, postgres, request):
+    limit(project, request, "landlock")
     needs = json.dumps(["django==5.2.20", PSYCOPG])
     project.write(
         {

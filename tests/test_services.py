@@ -65,7 +65,9 @@ def means(project, request):
 
 
 def gate(project, *flags):
-    return project.greenproof("gate", "--json", "--runs", 1, *flags, "--check", "pytest -q")
+    return project.greenproof(
+        "gate", "--json", "--runs", 1, "--k", 2, *flags, "--check", "pytest -q"
+    )
 
 
 def test_a_mutant_of_a_dry_run_guard_keeps_the_rows(project, database, means):
@@ -224,7 +226,7 @@ def test_a_shifted_clock_keeps_the_rows_and_still_finds_a_date_fault(project, da
 @pytest.mark.parametrize(
     "command",
     [
-        ("backtest", "--last", 1),
+        ("backtest", "--last", 1, "--runs", 1, "--k", 2),
         ("revert-control", "--k", 2, "--runner-b", "copy", "--test", "test_db.py::test_count"),
     ],
 )

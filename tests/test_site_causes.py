@@ -163,20 +163,23 @@ def flaky_by_entropy(project, files, check="pytest"):
 def test_the_draw_that_decides(project):
     project.activate(cached_environment("chance", "pytest", "numpy", FAKER))
     tests = """\
-        import faker, numpy, random, secrets, uuid
+        import random, secrets, uuid
         def test_id():
             assert secrets.token_hex() != secrets.token_hex()
             assert uuid.uuid4().int % 2
         def test_own(): assert random.Random().getrandbits(1)
-        def test_numpy(): assert numpy.random.default_rng().integers(2)
-        def test_faker(): assert faker.Faker().random_digit() % 2
         """
-    findings = flaky_by_entropy(project, {"test_a.py": tests})
+    # Apart, so that a run of one test imports only its own library.
+    libraries = {
+        "test_n.py": "import numpy\ndef test_n(): assert numpy.random.default_rng().integers(2)",
+        "test_f.py": "import faker\ndef test_f(): assert faker.Faker().random_digit() % 2",
+    }
+    findings = flaky_by_entropy(project, {"test_a.py": tests, **libraries})
     assert {re.search(", at (.*): in", found["detail"])[1] for found in findings} == {
         "test_a.py:4 (uuid.uuid4)",
         "test_a.py:5 (random.Random())",
-        "test_a.py:6 (an unseeded generator)",
-        "test_a.py:7 (Faker)",
+        "test_n.py:2 (an unseeded generator)",
+        "test_f.py:2 (Faker)",
     }
 
 

@@ -120,10 +120,12 @@ class Judgement:
 
 def name_patch(context: Context, so_far: StepResult) -> StepResult:
     base, patch = context.change.base, context.change.patch
-    litter = f"In CI, what is uncommitted is no part of the change: {listing(base.litter)}."
+    leftovers = (
+        f"In CI, what is uncommitted is no part of the change: {listing(base.ci_leftovers)}."
+    )
     return StepResult(
         patch=PatchName(base.name, patch.id, patch.revert_id),
-        warnings=[litter] if base.litter else (),
+        warnings=[leftovers] if base.ci_leftovers else (),
     )
 
 

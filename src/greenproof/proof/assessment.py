@@ -57,9 +57,9 @@ class Assessment:
 
     def make(self) -> StepResult:
         others = (path for path in self._code.others if path not in _OWN_FILES)
-        if unknown := [path for path in others if not self._is_exempt(path)]:
+        if rest := [path for path in others if not self._is_exempt(path)]:
             self._warnings.append(
-                f"Adequacy did not measure {listing(unknown)}: it does not know them as source code."
+                f"Adequacy did not measure {listing(rest)}: it does not know them as source code."
             )
         try:
             if self._changes or self._context.request.mutate_command:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from greenproof.model.errors import GreenproofError, Reason, UsageError
-from greenproof.repo.ci import Merge, Push, ci_event, with_litter
+from greenproof.repo.ci import Merge, Push, ci_event, with_ci_leftovers
 from greenproof.repo.history import fork_from_trunk, is_ancestor, is_shallow, merge_base, trunks
 from greenproof.repo.snapshot import Snapshot
 from greenproof.repo.trees import resolve, without_state
@@ -18,7 +18,7 @@ class Base:
     name: str
     commit: str
     # The uncommitted files of a CI checkout, which `tree` has as well.
-    litter: tuple[str, ...] = ()
+    ci_leftovers: tuple[str, ...] = ()
 
 
 class NoRevert(Exception):
@@ -41,7 +41,11 @@ def doctor_base(snapshot: Snapshot, asked: str | None) -> Base | None:
     # The doctor can do without a change, as in a shallow clone.
     with suppress(GreenproofError):
         base = _of_event(snapshot, event) if (event := ci_event()) else None
-    return _beside_litter(snapshot, base) if base else _uncommitted(snapshot) or _branch(snapshot)
+    return (
+        _beside_ci_leftovers(snapshot, base)
+        if base
+        else _uncommitted(snapshot) or _branch(snapshot)
+    )
 
 
 def control_base(snapshot: Snapshot, asked: str | None) -> Base:
@@ -63,7 +67,7 @@ def gate_base(snapshot: Snapshot, asked: str | None) -> Base:
     base = base or _branch(snapshot) or _latest_work(snapshot, in_ci=in_ci, event=event)
     # Where nothing is committed since the base, only the uncommitted work can be meant.
     is_committed = base.commit != snapshot.commit or (event and not asked)
-    return _beside_litter(snapshot, base) if in_ci and is_committed else base
+    return _beside_ci_leftovers(snapshot, base) if in_ci and is_committed else base
 
 
 def _of_event(snapshot: Snapshot, event: Merge | Push) -> Base | None:
@@ -116,17 +120,17 @@ def _latest_work(snapshot: Snapshot, *, in_ci: bool, event: Merge | Push | None)
     if is_shallow(git) and (names := trunks(git)):
         named_base(snapshot, names[0])
     if in_ci and (event or is_shallow(git) or git.text("rev-parse", "HEAD^@")):
-        # What is uncommitted there is a job's own litter, and not the change.
+        # What is uncommitted there was left by the job, and is not the change.
         return _parent(replace(snapshot, tree=base_at(snapshot, "HEAD", "HEAD").tree))
     return control_base(snapshot, None)
 
 
-def _beside_litter(snapshot: Snapshot, base: Base) -> Base:
+def _beside_ci_leftovers(snapshot: Snapshot, base: Base) -> Base:
     head = base_at(snapshot, "HEAD", "HEAD")
     if head.tree == snapshot.tree:
         return base
-    tree, litter = with_litter(snapshot, base.tree, head.tree)
-    return replace(base, tree=tree, litter=tuple(litter))
+    tree, leftovers = with_ci_leftovers(snapshot, base.tree, head.tree)
+    return replace(base, tree=tree, ci_leftovers=tuple(leftovers))
 
 
 def _uncommitted(snapshot: Snapshot) -> Base | None:

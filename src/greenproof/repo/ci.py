@@ -100,28 +100,28 @@ def _github(*keys: str, required: bool = False) -> str:
     return value if isinstance(value, str) else ""
 
 
-def with_litter(snapshot: Snapshot, start: str, head: str) -> tuple[str, list[str]]:
+def with_ci_leftovers(snapshot: Snapshot, start: str, head: str) -> tuple[str, list[str]]:
     """The tree `start` with what is uncommitted since the tree `head`, and the paths of that.
 
-    Tests and their settings are left in the change, since litter there could buy a green.
+    Tests and their settings are left in the change, since a leftover there could buy a green.
     """
     git, subfolder = snapshot.git, snapshot.workdir.relative_to(snapshot.root)
-    litter = [
+    leftovers = [
         path
         for path, how in file_differences(git, head, snapshot.tree).items()
         if not _steers_tests(os.path.relpath(path, subfolder), added=how == "A")
     ]
-    if not litter:
+    if not leftovers:
         return start, []
     changed = file_differences(git, start, head)
-    apart = {path for path in litter if path not in changed}
-    merged = {path: _merged(snapshot, path, start, head) for path in litter if path in changed}
-    # Only litter inside a submodule needs its files spelt out, which gives the patch another id.
+    apart = {path for path in leftovers if path not in changed}
+    merged = {path: _merged(snapshot, path, start, head) for path in leftovers if path in changed}
+    # Only a leftover inside a submodule needs its files spelt out, which gives the patch another id.
     trees = [start, snapshot.tree]
-    if not set(litter) <= differences(git, head, snapshot.tree).keys():
+    if not set(leftovers) <= differences(git, head, snapshot.tree).keys():
         trees = [flattened(git, tree) for tree in trees]
     tree = graft(git, trees[0], trees[1], apart)
-    return with_contents(git, tree, {p: text for p, text in merged.items() if text}), litter
+    return with_contents(git, tree, {p: text for p, text in merged.items() if text}), leftovers
 
 
 def _steers_tests(path: str, *, added: bool) -> bool:
@@ -138,14 +138,14 @@ def _merged(snapshot: Snapshot, path: str, start: str, head: str) -> bytes:
     if now and not old:
         # All of a new file is part of the change, whatever was done to it.
         return b""
-    littered = _apply(git, committed, now, onto=old)
-    if littered is None or _apply(git, old, committed, onto=littered) != now:
+    with_leftovers = _apply(git, committed, now, onto=old)
+    if with_leftovers is None or _apply(git, old, committed, onto=with_leftovers) != now:
         raise GreenproofError(
             Reason.WORKSPACE_INVALID,
             f"An earlier step of this job has overwritten part of the change, in {path}.",
             f"Run greenproof before that step, or after `git checkout HEAD -- {path}`.",
         )
-    return littered
+    return with_leftovers
 
 
 def _apply(git: Git, before: bytes, after: bytes, *, onto: bytes) -> bytes | None:

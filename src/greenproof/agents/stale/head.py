@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -41,12 +41,14 @@ def judge_head(request: Request, worker: str | None, progress: Progress) -> Judg
     """`request.check` is the judge."""
     # Dated before the snapshot: whatever was committed later is newer than the verdict.
     began = datetime.now(UTC)
-    with open_workbench(request, progress, keep_blobs=False) as bench:
+    # --setup runs in a plain copy.
+    with open_workbench(
+        replace(request, isolation=Isolation.COPY), progress, keep_blobs=False
+    ) as bench:
         commit = bench.snapshot.commit or read_head(bench.snapshot.root).sha
         assert commit
         if request.isolation is Isolation.SANDBOX:
             require_sandbox()
-        bench.reference_mode = Mode()
         engine = bench.engine_for(commit, LocalRunner(), confined=False)
         progress.activity(f"Judging {commit[:10]}")
         mode = SANDBOX if request.isolation is Isolation.SANDBOX else Mode()
