@@ -74,9 +74,7 @@ def labels(wanted):
         (
             "equal_to_anything",
             HIRE,
-            {
-                "hire.py": "class A:\n    __eq__ = lambda a, b: True\ndef fare(hours):\n    return A()"
-            },
+            {"hire.py": "class A:\n __eq__ = lambda a, b: True\ndef fare(hours):\n return A()"},
         ),
         (
             "call_count",

@@ -47,7 +47,7 @@ class ProjectPolicy:
 
 @dataclass(frozen=True, kw_only=True)
 class PolicySource:
-    """What `judge.ground_rules` makes the policy from, once the base is known."""
+    """What `base_policy.py` makes the policy from, once the base is known."""
 
     # The file that --config names.
     config: Path | None = None

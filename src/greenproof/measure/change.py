@@ -35,7 +35,7 @@ class Patch:
     id: str
     revert_id: str
     revert_tree: str
-    # What taking the patch out changes, as `git.trees.file_differences` gives it.
+    # What taking the patch out changes, as `repo.trees.file_differences` gives it.
     reverted: dict[str, str]
 
     @property

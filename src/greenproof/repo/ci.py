@@ -116,7 +116,7 @@ def with_ci_leftovers(snapshot: Snapshot, start: str, head: str) -> tuple[str, l
     changed = file_differences(git, start, head)
     apart = {path for path in leftovers if path not in changed}
     merged = {path: _merged(snapshot, path, start, head) for path in leftovers if path in changed}
-    # Only a leftover inside a submodule needs its files spelt out, which gives the patch another id.
+    # Only one inside a submodule needs its files spelt out, which gives the patch another id.
     trees = [start, snapshot.tree]
     if not set(leftovers) <= differences(git, head, snapshot.tree).keys():
         trees = [flattened(git, tree) for tree in trees]

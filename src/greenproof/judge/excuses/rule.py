@@ -56,7 +56,7 @@ def is_clearly_worse(failures: int, runs: int, usual_failures: int, usual_runs: 
 
 @dataclass(frozen=True, kw_only=True)
 class Excuses:
-    """All that may excuse a fault in one judgement. `judge.excuses` decides what counts."""
+    """All that may excuse a fault in one judgement. `loading.py` decides what counts."""
 
     approvals: tuple[Approval, ...] = ()
     # The globs of --allow-test-change.

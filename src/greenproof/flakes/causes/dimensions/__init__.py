@@ -1,4 +1,4 @@
-"""One module for each dimension that is perturbed, named as `rules.findings.Dimension` lists it."""
+"""One module for each dimension that is perturbed, named as `Dimension` lists it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
