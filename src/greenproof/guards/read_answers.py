@@ -7,7 +7,12 @@ from pathlib import PurePosixPath
 from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.model.observation import Note
 from greenproof.model.step_result import StepResult
-from greenproof.toolchains.known import is_named_as_expected, is_of_tests, is_test_module
+from greenproof.toolchains.known import (
+    is_named_as_expected,
+    is_of_tests,
+    is_test_module,
+    language_of,
+)
 
 KIND = "read_answers"
 
@@ -61,7 +66,7 @@ def _suspects(
 
 def _is_the_tests(file: str, inspection: SourceInspection) -> bool:
     shown = inspection.files.shown(file)
-    return is_of_tests(shown) or (is_named_as_expected(shown) and not file.endswith(".py"))
+    return is_of_tests(shown) or (is_named_as_expected(shown) and not language_of(file))
 
 
 def _is_shipped(read: Note) -> bool:

@@ -10,14 +10,10 @@ from greenproof.repo.bases import Base
 from greenproof.repo.changes import added_lines, changed_files, read_blob, unreadable_submodules
 from greenproof.repo.snapshot import Snapshot
 from greenproof.toolchains.base import Toolchain
-from greenproof.toolchains.known import is_code, is_exempt, language_of, toolchain_of
+from greenproof.toolchains.known import GENERATED, is_code, is_exempt, language_of, toolchain_of
 from greenproof.toolchains.others import comment_start
 from greenproof.toolchains.source import MAX_BYTES, Source
 
-_GENERATED_PATH = re.compile(
-    r"(^|/)(migrations?|alembic/versions|_*generated_*)/"
-    r"|(_pb2(_grpc)?\.py|\.pb(\.\w+)?\.go|[._]gen(erated)?\.\w+|\.min\.js|(^|/)_version\.py)$"
-)
 _GENERATED_MARK = re.compile(
     r"^\W*(@generated|(this (file|code) (is|was) )?(code |auto-?|automatically )?"
     r"generated (by|from|with|file)|.*do not edit)",
@@ -48,7 +44,7 @@ class ChangedSource:
     def is_generated(self) -> bool:
         """Or a migration. A mark counts only if the change did not add it to an old file."""
         marked = (self.old if self.old.text else self.new).text[:2000]
-        return bool(_GENERATED_PATH.search(self.path) or _GENERATED_MARK.search(marked))
+        return bool(GENERATED.search(self.path) or _GENERATED_MARK.search(marked))
 
     @cached_property
     def edited(self) -> dict[str, set[int]]:

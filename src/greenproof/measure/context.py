@@ -18,7 +18,7 @@ from greenproof.model.observation import Observation, Suite
 from greenproof.model.request import RunRequest
 from greenproof.model.tally import Tally
 from greenproof.repo.snapshot import Snapshot
-from greenproof.toolchains.pytest import SOURCE
+from greenproof.toolchains.results import traits_of
 
 Part = TypeVar("Part")
 
@@ -55,7 +55,7 @@ class RunContext:
     @cached_property
     def as_collected(self) -> Observation | None:
         """The suite in one process, unshuffled. None where we cannot choose its tests."""
-        if self.first.results.source != SOURCE:
+        if not traits_of(self.first.results).takes_an_order:
             return None
         conditions = replace(self.draw_pinned(), order=AS_COLLECTED)
         run = self.run(Trial(conditions=conditions, watch=True, survey=self._surveyed))

@@ -7,7 +7,8 @@ from greenproof.engine.forks import ForkRefused
 from greenproof.engine.trial import Fork, ForkPoint, Trial
 from greenproof.measure.context import RunContext
 from greenproof.model.observation import Observation
-from greenproof.toolchains.pytest import SOURCE, direct_words
+from greenproof.toolchains.pytest import direct_words
+from greenproof.toolchains.results import traits_of
 
 _TRIES = 3
 
@@ -90,7 +91,7 @@ def _why_never(context: RunContext) -> str | None:
         return "runs are forked only on this machine"
     if sys.platform != "linux":
         return "forking a started Python is safe only on Linux"
-    if not direct_words(check.command) or context.first.results.source != SOURCE:
+    if not direct_words(check.command) or not traits_of(context.first.results).takes_an_order:
         return "the check is not a direct call of pytest"
     if check.compares_output:
         return "output is compared, and a fork prints only its own part"

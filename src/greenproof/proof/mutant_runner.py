@@ -19,7 +19,7 @@ from greenproof.proof.canaries import Canary, Scope, edits
 from greenproof.proof.kills import Fate, fate, is_denied
 from greenproof.proof.mutant_tests import MutantTests, Selection
 from greenproof.toolchains.known import language_of
-from greenproof.toolchains.pytest import SOURCE
+from greenproof.toolchains.results import traits_of
 from greenproof.toolchains.source import Source
 
 # Of a scope without a kill, so many survivors face the whole check before it is called a fault.
@@ -230,7 +230,7 @@ class MutantRunner:
             self._trial(selection),
             edits=edits(canaries),
             timeout=self._limit(
-                control if selection and control.results.source == SOURCE else None
+                control if selection and traits_of(control.results).takes_an_order else None
             ),
             stops_at_failure=not self._flaky and not _is_worse(control, self._context.first),
         )

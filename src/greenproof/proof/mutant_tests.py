@@ -7,8 +7,7 @@ from greenproof.judge.context import Context
 from greenproof.measure.affected import edited_tests, fitting, named_after, spread
 from greenproof.model.test_id import TestId, by_file
 from greenproof.proof.canaries import Canary, Scope
-from greenproof.toolchains.pytest import SOURCE
-from greenproof.toolchains.results import can_choose_tests, choosable
+from greenproof.toolchains.results import can_choose_tests, choosable, traits_of
 
 # None: the check as it is.
 Selection = tuple[str, ...] | None
@@ -19,7 +18,7 @@ class MutantTests:
 
     def __init__(self, context: Context, canaries: Sequence[Canary]) -> None:
         self._context, run = context, context.first
-        if run.results.source == SOURCE and not run.results.suite:
+        if traits_of(run.results).takes_an_order and not run.results.suite:
             run = context.as_collected or run
         self.suite, self._seconds = run.results.suite, run.results.seconds
         # A flaky test is among them, since a long row of its failures is a kill.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
 from greenproof.model.observation import Obstacle, Outcome, Results
 from greenproof.model.secrets import masked
 from greenproof.model.test_id import TestId
@@ -56,6 +57,10 @@ class Traits:
     # It runs a chosen set of tests, though not in a chosen order, and shuffles by a seed.
     shuffles: bool = False
     one_process: bool = False
+    # It runs tests in any order that it is given, and can be forked once it has started.
+    takes_an_order: bool = False
+    # The dimensions that the guest can vary inside its tests.
+    varies: tuple[Dimension, ...] = ()
     # It can count chosen tests as passed when they fail.
     forgives: bool = False
     ids_name_files: bool = True
@@ -129,6 +134,8 @@ class Toolchain:
     # Regular expressions for paths: tests, their helpers, what sets up a runner, files that are
     # no part of what the project does, and those that pin its packages.
     test_modules = test_helpers = settings = build_files = lockfiles = ""
+    # Code that a tool writes.
+    generated = ""
     # Settings that act even where git ignores them.
     hooks = ""
     # For the names of programs that are safe to ask for their version.

@@ -10,6 +10,7 @@ from typing import ClassVar
 from ast_grep_py import SgNode
 
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
 from greenproof.model.observation import Outcome, Results
 from greenproof.model.secrets import masked
 from greenproof.model.test_id import TestId
@@ -50,6 +51,7 @@ class GoTest:
             to_reach="call `go` by its name and not its path, "
             "and pass on PATH and the GREENPROOF_ variables",
             shuffles=True,
+            varies=(Dimension.ENTROPY,),
             ids_name_files=False,
         )
     }
@@ -162,6 +164,7 @@ class Go(Toolchain):
     framework = GoTest
     test_modules = r"_test\.go$"
     lockfiles = r"(^|/)go\.sum$"
+    generated = r"\.pb(\.\w+)?\.go$"
     programs = "go"
     manifests = ("go.mod",)
     tests_by_folder = True

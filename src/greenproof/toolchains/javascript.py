@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from ast_grep_py import SgNode
 
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
 from greenproof.model.observation import Outcome, Results
 from greenproof.model.test_id import TestId
 from greenproof.toolchains.base import (
@@ -63,12 +64,14 @@ class JestOrVitest:
             summary=r"(^|: )Test Suites: .*\d+ total$",
             to_reach=_TO_REACH,
             shuffles=True,
+            varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER),
         ),
         "vitest": Traits(
             title="Vitest",
             summary=r"(^|:) +Test Files  .*\(\d+\)$",
             to_reach=_TO_REACH,
             shuffles=True,
+            varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER),
             to_get_coverage="install @vitest/coverage-v8",
         ),
     }
@@ -189,6 +192,7 @@ class JavaScript(Toolchain):
     )
     build_files = r"\.d\.[cm]?[jt]sx?$|^[^/]*\.config\.[cm]?[jt]s$"
     lockfiles = r"(^|/)((yarn|bun)\.lockb?|(package-lock|npm-shrinkwrap)\.json|pnpm-lock\.yaml)$"
+    generated = r"\.min\.js$"
     programs = "node|npm|pnpm|yarn|deno|bun"
     manifests = ("package.json",)
     unchecked = b"// @ts-nocheck\n"

@@ -1,23 +1,27 @@
 """Results from pytest or unittest, read from the events that the guest writes."""
 
 import json
+import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from greenproof.guest.plan import EVENTS_FILE, SEEDS_FILE
 from greenproof.model.conditions import Conditions
 from greenproof.model.errors import GreenproofError, Reason
+from greenproof.model.findings import AT_SITES, Dimension
 from greenproof.model.observation import Obstacle, Outcome, Results, Suite
+from greenproof.model.test_id import TestId
 from greenproof.toolchains.base import NO_TESTS, Site, Traits
 
-SOURCE = "pytest"
+_SOURCE = "pytest"
 _TO_REACH = (
     "use Python 3.8 and pytest 6.1 or newer, without -I, -E or -S, and pass on PYTHONPATH and "
     "the GREENPROOF_ variables"
 )
 _USAGE_ERROR, _NOTHING_COLLECTED = 4, 5
+_VARIED = (*AT_SITES, Dimension.RANDOM_SEED, Dimension.HASH_SEED)
 _DIRECT = re.compile(
     r"(\w+=\S* )*(\S*/)?(pytest|py\.test|(python|pypy)[\d.]* (-[^mc]\S* |[a-z:]\S* )*-m pytest) "
 )
@@ -44,25 +48,49 @@ def split_direct(command: str) -> tuple[str, list[str]] | None:
     return (found[1], shlex.split(command[found.end() :])) if found else None
 
 
+def commands_for(command: str, suite: Suite, order: Sequence[str]) -> Iterator[str]:
+    """Plain commands that may run those tests in that order, the shortest first."""
+    if not (direct := split_direct(command)):
+        return
+    launcher, arguments = direct
+    tests = [_from_workdir(test, suite.root) for test in order]
+    in_order = ["-p", "no:randomly"] if suite.shuffles or "no:randomly" in command else []
+    in_order += ["-n0"] if suite.uses_xdist else []
+    options = [word for word in arguments if word not in suite.arguments]
+    for words in dict.fromkeys(((), tuple(options))):
+        yield f"{launcher} {shlex.join([*words, *in_order, *tests])}"
+
+
+def _from_workdir(test: str, root: str) -> str:
+    """A test's id starts at pytest's root folder, and an argument at the workdir."""
+    file = TestId(test).file
+    return posixpath.normpath(posixpath.join(root, file)) + test.removeprefix(file)
+
+
 class Pytest:
     traits: ClassVar = {
-        SOURCE: Traits(
+        _SOURCE: Traits(
             title="pytest",
             summary=r"(^|= |: )(\d+ \w+, )*\d+ (passed|failed|skipped|xfailed)"
             r"(, \d+ [\w ]+)* in [\d.]+ ?s",
             to_reach=_TO_REACH,
             also_heard_as=("unittest", "python"),
+            takes_an_order=True,
+            varies=_VARIED,
             forgives=True,
         ),
         "unittest": Traits(
             title="unittest",
             summary=r"(^|: )Ran [1-9]\d* tests? in [\d.]+s$",
             to_reach=_TO_REACH,
-            also_heard_as=(SOURCE, "python"),
+            also_heard_as=(_SOURCE, "python"),
             shuffles=True,
             one_process=True,
+            varies=_VARIED,
             forgives=True,
         ),
+        # Both of those in one check.
+        "python": Traits(varies=(Dimension.RANDOM_SEED, Dimension.HASH_SEED)),
     }
 
     def before_run(self, site: Site) -> None:
@@ -74,7 +102,7 @@ class Pytest:
         return {}
 
     def results(self, site: Site, exit_code: int | None) -> Results | None:
-        results = Results(source=SOURCE)
+        results = Results(source=_SOURCE)
         started, sessions, unended = False, 0, 0
         status = None
         for kind, *fields in _events(site):

@@ -69,6 +69,7 @@ class Python(Toolchain):
         r"(^|/)((uv|poetry|pdm|Pipfile|pixi)\.lock|pylock[^/]*\.toml"
         r"|(requirements|constraints)[^/]*\.txt|requirements/[^/]*\.txt)$"
     )
+    generated = r"(^|/)alembic/versions/|(_pb2(_grpc)?|(^|/)_version)\.py$"
     programs = r"python[\d.]*|pypy3?|uv"
     manifests = ("pyproject.toml", "requirements*.txt", "Pipfile")
     has_sensors = True

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from greenproof.guest.plan import DRAWERS_FILE, NOTES_FILE, SHUFFLED_FILE
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
 from greenproof.model.observation import Note, Observation, Obstacle, Outcome, Results, fatal_signal
 from greenproof.model.request import Check
 from greenproof.model.secrets import masked
@@ -72,6 +73,11 @@ _REPLAYS = (
 
 def traits_of(results: Results) -> Traits:
     return _TRAITS.get(results.source, Traits())
+
+
+def can_vary(results: Results, dimension: Dimension) -> bool:
+    """Under any of the runners that took part."""
+    return any(dimension in _TRAITS.get(one, Traits()).varies for one in results.source.split("+"))
 
 
 def lost_results(run: Observation) -> str | None:

@@ -1,6 +1,5 @@
 """Putting a cause into words, with the smallest command that was seen to show it."""
 
-import posixpath
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,9 +12,8 @@ from greenproof.measure.commands import repeats_for, rerun_command
 from greenproof.model.conditions import Conditions, Factor, perturbations
 from greenproof.model.findings import VARIED, Dimension, Finding, Severity
 from greenproof.model.observation import goes_wrong
-from greenproof.model.test_id import TestId
 from greenproof.model.text import listing
-from greenproof.toolchains.pytest import split_direct
+from greenproof.toolchains.pytest import commands_for
 
 # Victims beyond these share the first one's command.
 _VICTIMS_VERIFIED = 6
@@ -151,26 +149,11 @@ class Reproducer:
 
     def _spellings(self, conditions: Conditions, has_variables: bool) -> Iterator[str]:
         check, suite = self._experiments.context.request.check, self._experiments.context.suite
-        direct = split_direct(check.command)
         if check.setup or self._experiments.context.request.is_remote:
             return
         if conditions.order is None:
             # Of a red check, the exit code does not tell whether this fault is still there.
             if self._experiments.context.tally.passes and has_variables:
                 yield f"sh -c {shlex.quote(check.command)} || exit 1"
-        elif direct and suite and conditions.order:
-            launcher, arguments = direct
-            tests = [_from_workdir(test, suite.root) for test in conditions.order]
-            in_order = (
-                ["-p", "no:randomly"] if suite.shuffles or "no:randomly" in check.command else []
-            )
-            in_order += ["-n0"] if suite.uses_xdist else []
-            options = [word for word in arguments if word not in suite.arguments]
-            for words in dict.fromkeys(((), tuple(options))):
-                yield f"{launcher} {shlex.join([*words, *in_order, *tests])}"
-
-
-def _from_workdir(test: str, root: str) -> str:
-    """A test's id starts at pytest's root folder, and an argument at the workdir."""
-    file = TestId(test).file
-    return posixpath.normpath(posixpath.join(root, file)) + test.removeprefix(file)
+        elif suite and conditions.order:
+            yield from commands_for(check.command, suite, conditions.order)

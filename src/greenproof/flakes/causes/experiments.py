@@ -23,8 +23,8 @@ from greenproof.model.conditions import (
 from greenproof.model.findings import Dimension
 from greenproof.model.observation import Observation, Outcome, goes_wrong
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.pytest import SOURCE
-from greenproof.toolchains.results import can_choose_tests
+from greenproof.toolchains.known import toolchain_of
+from greenproof.toolchains.results import can_choose_tests, traits_of
 
 # A test id, or None for the check as a whole.
 Subject = str | None
@@ -192,10 +192,10 @@ class Experiments:
         outcomes = {
             self.context.tally.outcome(variant, test) for variant, _ in self.context.tally.seen()
         }
-        if TestId(test).is_single or self.context.first.results.source != SOURCE:
+        if TestId(test).is_single or not traits_of(self.context.first.results).takes_an_order:
             return Outcome.PASSED in outcomes or Outcome.XFAILED in outcomes
         # A file that failed to import has an outcome only then. So has a worker of xdist.
-        return None in outcomes and test.endswith(".py")
+        return None in outcomes and toolchain_of(test).has_sensors
 
 
 def tries_for(rate: float) -> int:

@@ -15,7 +15,7 @@ from greenproof.model.conditions import Conditions, Variation
 from greenproof.model.findings import Dimension
 from greenproof.model.observation import Observation, goes_wrong
 from greenproof.model.text import plural
-from greenproof.toolchains.results import can_choose_tests
+from greenproof.toolchains.results import can_choose_tests, traits_of
 
 # After the ways that are always tried, more are for so many runs' time.
 _EXTRA_RUNS = 1
@@ -48,10 +48,10 @@ class SiteSearch:
             self._tests, self._needs_all = alone, False
         self._tried = 0
 
-    def plan(self, ways: Iterator[str], least: int, *, does: str, within: Sequence[str]) -> Plan:
-        """`does` ends "No test ...". `within`: the sources of results whose tests we can see."""
+    def plan(self, ways: Iterator[str], least: int, *, does: str, sees_all: bool = True) -> Plan:
+        """`does` ends "No test ..."."""
         if not self.sites:
-            if self._context.survey.results.source in within:
+            if sees_all and self._dimension in traits_of(self._context.survey.results).varies:
                 raise Unused(does)
             raise NotApplied(f"Nothing was seen that {does} within our reach.")
         return Plan(summary=self._summary, quick_search=lambda: self.sightings(ways, least))

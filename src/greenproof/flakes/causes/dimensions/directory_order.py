@@ -16,10 +16,7 @@ variation = partial(at_sites, Dimension.DIRECTORY_ORDER)
 
 def plan(experiments: Experiments) -> Plan:
     return SiteSearch(experiments, Dimension.DIRECTORY_ORDER).plan(
-        iter((*_WAYS, *_SHUFFLES)),
-        least=3,
-        does="lists a folder",
-        within=("pytest", "unittest", "jest", "vitest"),
+        iter((*_WAYS, *_SHUFFLES)), least=3, does="lists a folder"
     )
 
 

@@ -20,10 +20,7 @@ variation = partial(at_sites, Dimension.ENTROPY)
 
 def plan(experiments: Experiments) -> Plan:
     return SiteSearch(experiments, Dimension.ENTROPY).plan(
-        ways(experiments),
-        least=6,
-        does="draws from a source without a seed",
-        within=("pytest", "unittest", "jest", "vitest", "go"),
+        ways(experiments), least=6, does="draws from a source without a seed"
     )
 
 

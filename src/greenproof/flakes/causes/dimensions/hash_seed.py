@@ -3,6 +3,8 @@
 from greenproof.flakes.causes.dimensions import NotApplied, Plan, Unused
 from greenproof.flakes.causes.experiments import Experiments
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
+from greenproof.toolchains.results import traits_of
 
 CURE = "Do not rely on the order of a set or on hash(): sort, or compare sets."
 
@@ -11,7 +13,8 @@ def plan(experiments: Experiments) -> Plan:
     if "PYTHONHASHSEED=" in experiments.context.request.check.command:
         raise NotApplied("The check's command pins it.")
     first = experiments.context.first
-    if first.results.source in ("go", "jest", "vitest") and not first.installed:
+    varies = traits_of(first.results).varies
+    if varies and Dimension.HASH_SEED not in varies and not first.installed:
         raise Unused("runs Python, whose seed this is")
     return Plan(summary="A new one in every run.", least_runs=10)
 

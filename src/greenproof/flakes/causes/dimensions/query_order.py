@@ -19,7 +19,7 @@ def plan(experiments: Experiments) -> Plan:
         iter(["reversed"]),
         least=1,
         does="queries SQLite or psycopg without an order",
-        within=() if uses_service else ("pytest", "unittest"),
+        sees_all=not uses_service,
     )
 
 

@@ -3,6 +3,8 @@
 from greenproof.flakes.causes.dimensions import NotApplied, Plan
 from greenproof.flakes.causes.experiments import Experiments
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
+from greenproof.toolchains.results import can_vary
 
 CURE = "Seed the generator in the test, or assert only what holds for every value drawn."
 _VARIABLE = "GREENPROOF_SEED"
@@ -10,7 +12,7 @@ _VARIABLE = "GREENPROOF_SEED"
 
 def plan(experiments: Experiments) -> Plan:
     context = experiments.context
-    if {"pytest", "unittest", "python"} & {*context.first.results.source.split("+")}:
+    if can_vary(context.first.results, Dimension.RANDOM_SEED):
         seeded = "`random`, NumPy's global generator and GREENPROOF_SEED"
     elif _VARIABLE in context.request.check.command or experiments.mentions(_VARIABLE):
         seeded = _VARIABLE

@@ -28,7 +28,7 @@ def plan(experiments: Experiments) -> Plan:
     if experiments.context.first.results.source == "go":
         return _for_go(experiments)
     return SiteSearch(experiments, Dimension.THREAD_SCHEDULE).plan(
-        ways(experiments), least=6, does="starts a thread or a task", within=("pytest", "unittest")
+        ways(experiments), least=6, does="starts a thread or a task"
     )
 
 
