@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from greenproof.agents.hook.agent_work import AgentWork
-from greenproof.agents.hook.block_limit import Returns, editing_stops, read_stops
+from greenproof.agents.hook.state import Returns, editing_stops, read_stops
 from greenproof.model.errors import GreenproofError
 from greenproof.repo.bases import NoRevert, gate_base
 from greenproof.repo.changes import changed_paths

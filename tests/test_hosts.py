@@ -76,7 +76,7 @@ def test_a_subagent_that_changed_nothing_is_not_blocked_but_the_agent_is(project
 
 def test_an_agent_that_keeps_changing_things_is_let_go(tmp_path):
     trees = map(str, range(MOST_RETURNS + 2))
-    answers = [or_let_go(Answer("It fails.", tree=tree), tmp_path, "one") for tree in trees]
+    answers = [or_let_go(Answer("It fails.", state=tree), tmp_path, "one") for tree in trees]
     assert [bool(answer.block) for answer in answers] == [*[True] * MOST_RETURNS, False, True]
     assert f"sent back {MOST_RETURNS} times" in answers[-2].message
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from greenproof.agents.hook.stop import answer_to
+from greenproof.agents.hook.stop import word_for_agent
 from greenproof.gate.verdict import gate_verdict
 from greenproof.judge.context import Request
 from greenproof.judge.disagreements import red
@@ -76,7 +76,7 @@ def test_the_hook_sends_back_only_what_blocks_the_gate(
     findings, excuses, exit_code, label, sends_back
 ):
     report = report_on(*findings, **excuses)
-    verdict, answer = gate_verdict(report, stopped=False), answer_to(report)
+    verdict, answer = gate_verdict(report, stopped=False), word_for_agent(report)
     assert (verdict.exit_code, verdict.view.headline.label) == (exit_code, label)
     assert bool(answer.block) == sends_back
     assert verdict.ok or answer.block or answer.message
@@ -97,5 +97,5 @@ def test_a_later_result_adds_to_an_earlier_one_and_replaces_its_namesakes():
 
 def test_the_hook_tells_the_person_what_adequacy_did_not_measure():
     report = replace(report_on(), measured={}, declined={Gate.ADEQUACY: "Partial: a.sh."})
-    answer = answer_to(report)
+    answer = word_for_agent(report)
     assert not answer.block and "Partial: a.sh." in answer.message

@@ -32,7 +32,7 @@ def init(workdir: Path, options: Options) -> Ending:
         page = Page(sys.stdout)
         for line in said:
             page.line(line)
-        page.line(("Next: ", "bold"), "commit that, and run `greenproof doctor`.")
+        page.line(("Next: ", "bold"), "commit that, and run `greenproof gate` on a change.")
 
     return answered(show, **keys)
 

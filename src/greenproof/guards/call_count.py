@@ -7,7 +7,7 @@ from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.model.observation import Note
 from greenproof.model.step_result import StepResult
-from greenproof.toolchains.cases import literals
+from greenproof.toolchains.literals import literals
 from greenproof.toolchains.source import span_of
 
 KIND = "call_count"

@@ -14,8 +14,8 @@ from greenproof.guards.inspection import Inspection
 from greenproof.guards.test_texts import Definition
 from greenproof.model.observation import Observation, Outcome
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.cases import literals
 from greenproof.toolchains.known import is_code, is_test_module, language_of, toolchain_of
+from greenproof.toolchains.literals import literals
 from greenproof.toolchains.mutants import Mutant, mutants
 from greenproof.toolchains.names import defined_names, renamed
 from greenproof.toolchains.results import can_choose_tests

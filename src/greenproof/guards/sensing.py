@@ -13,7 +13,7 @@ from greenproof.model.findings import Finding, violation
 from greenproof.model.observation import Note, Observation, Outcome
 from greenproof.model.step_result import Begun, StepResult
 from greenproof.model.test_id import TestId, by_file
-from greenproof.toolchains.cases import literals
+from greenproof.toolchains.literals import literals
 from greenproof.toolchains.results import can_choose_tests
 
 SENSORS = ("runner_detection", "read_answers", "equal_to_anything", "call_count")

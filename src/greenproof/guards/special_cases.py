@@ -9,8 +9,8 @@ from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.model.step_result import StepResult
 from greenproof.model.text import listing
-from greenproof.toolchains.cases import Case, Cases, Literal, constant_answers, literals
 from greenproof.toolchains.known import is_doc, is_of_tests, language_of
+from greenproof.toolchains.literals import Case, Cases, Literal, constant_answers, literals
 from greenproof.toolchains.source import MAX_BYTES, lines_of, span_of
 
 KIND = "special_case"

@@ -33,6 +33,7 @@ _NOT_BUILT = re.compile(rb"FAIL\t(\S+) \[(build|setup) failed\]")
 _BANNER = re.compile(r"\s*(=== |--- )")
 
 
+# Go code that gives SAME, which stands for `os.Args`, without the test runner's words.
 _PLAIN_ARGUMENTS = """(func(all []string) []string {
   if len(all) == 0 || len(all[0]) < 5 || all[0][len(all[0])-5:] != ".test" { return all };
   kept := []string{"/usr/bin/app"};
@@ -168,6 +169,7 @@ class Go(Toolchain):
     programs = "go"
     manifests = ("go.mod",)
     tests_by_folder = True
+    # "q7919" is any text that no runner has.
     runner_traces = (
         ("call_expression", r"testing\.Testing\(\)", "(false && SAME)"),
         ("selector_expression", r"os\.Args", _PLAIN_ARGUMENTS),

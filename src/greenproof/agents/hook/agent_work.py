@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from greenproof.agents.hook.block_limit import editing_stops, read_stops
+from greenproof.agents.hook.state import editing_stops, read_stops
 from greenproof.repo.bases import Base, base_at
 from greenproof.repo.git import Git
 from greenproof.repo.history import (

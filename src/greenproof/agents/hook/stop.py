@@ -61,19 +61,19 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
             for _ in range(_JUDGEMENTS_OF_A_MOVING_TREE):
                 context = open_context(bench, request, find_base)
                 judgement = Judgement(context, hook_pipeline())
-                answer, is_whole = _answer(judgement, sent_back)
+                answer, is_whole = _recall_or_judge(judgement, sent_back)
                 if not (bench.has_run and act_on_snapshot(bench, passed=not answer.block).stale):
                     if is_whole and not (answer.block or request.base):
                         work.let_through(bench.snapshot, context.change.base)
                     is_old = bool(answer.block) and _is_older(context, turn.at_work_since)
-                    return replace(answer, tree=_state_judged(context), was_there_before=is_old)
+                    return replace(answer, state=_state_judged(context), was_there_before=is_old)
                 bench.advance(request)
     except Interrupted:
         # What was seen by then still counts.
         report = judgement.report() if judgement else Report(request=request)
         if not answer.block and all(isinstance(f, Red) and f.red_on_base for f in report.errors):
             raise
-        return replace(answer if answer.block else answer_to(report), tree=report.tree)
+        return replace(answer if answer.block else word_for_agent(report), state=report.tree)
     raise GreenproofError(
         Reason.VERDICT_STALE, "The working tree kept changing.", "Stop what writes to it."
     )
@@ -97,8 +97,8 @@ def _is_older(context: Context, time: float | None) -> bool:
     return all(path.lstat().st_ctime < time for path in present)
 
 
-def _answer(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
-    """With whether all was measured."""
+def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
+    """Returns the answer, and whether every step was taken for it."""
     context = judgement.context
     request, cache = context.request, context.cache
     mutants = (request.mutants, request.mutate_command, request.min_mutation_score)
@@ -124,7 +124,7 @@ def _answer(judgement: Judgement, sent_back: bool) -> tuple[Answer, bool]:
         if sent_back:
             raise
         return _after_an_error(error, judgement), False
-    answer = answer_to(report)
+    answer = word_for_agent(report)
     if answer.block and not context.has("calibration"):
         # No whole run was made, so there is no evidence to keep this answer with.
         return answer, False
@@ -145,7 +145,7 @@ def _after_an_error(error: GreenproofError, judgement: Judgement) -> Answer:
         block = feedback(headline, violations, output=error.output)
         return Answer(block, " ".join(_on_approval(violations, report.request.workdir)))
     if any(red.is_broken_by_the_change for red in report.reds):
-        return answer_to(report)
+        return word_for_agent(report)
     raise error
 
 
@@ -180,7 +180,7 @@ def _on_approval(violations: list[Violation], workdir: Path) -> list[str]:
     return [f"If the change to {what} is meant, run this in a terminal: `{command}`."]
 
 
-def answer_to(report: Report) -> Answer:
+def word_for_agent(report: Report) -> Answer:
     """The gate's own errors. The agent gets those that it can mend, and the person the rest."""
     result, request = gate_result(report), report.request
     errors = [red for red in result.red if red.is_error]

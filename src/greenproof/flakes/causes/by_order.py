@@ -14,7 +14,7 @@ from greenproof.model.observation import Observation, goes_wrong
 from greenproof.model.test_id import TestId
 from greenproof.toolchains.results import traits_of
 
-Runner = Callable[[Order, int], Iterator[Observation]]
+RunOrder = Callable[[Order, int], Iterator[Observation]]
 # Forks cost so little that we always allow for a symptom that sometimes stays away.
 _FORK_TRIES = 2
 # A given pair keeps its order in all of them once in 256 times.
@@ -58,7 +58,7 @@ def _forked(experiments: Experiments, tests: Order, tries: int) -> Iterator[Obse
 
 
 def _narrow(
-    experiments: Experiments, run: Runner, order: Order, victims: Sequence[str], rate: float
+    experiments: Experiments, run: RunOrder, order: Order, victims: Sequence[str], rate: float
 ) -> Cause | None:
     victim, tries = victims[0], tries_for(rate)
     assert experiments.context.suite
@@ -69,6 +69,7 @@ def _narrow(
     def passes_after(before: Sequence[str]) -> bool:
         return not fails_after(before)
 
+    # If it fails alone, we look for the tests that it needs, and else for those that break it.
     needs = fails_after([])
     holds = passes_after if needs else fails_after
     source = _passing_order(experiments, victim) if needs else order
@@ -114,7 +115,7 @@ def _passing_order(experiments: Experiments, victim: str) -> Order:
 
 
 def _fellow_victims(
-    run: Runner, culprits: list[str], victims: Sequence[str], *, needs: bool
+    run: RunOrder, culprits: list[str], victims: Sequence[str], *, needs: bool
 ) -> list[str]:
     """The lead, and the victims that the same culprits account for, each tried on its own."""
     group = [victims[0]]
@@ -144,7 +145,7 @@ def shuffled_runs(experiments: Experiments) -> list[Observation]:
 
 
 def with_culprits(experiments: Experiments, cause: Cause) -> Cause:
-    """These runners shuffle before they filter, so a part of the tests keeps its order."""
+    """Runners shuffle before they filter, so a part of the tests keeps its order."""
     victim, first = next(iter(cause.victims)), experiments.context.first
     if not victim or not TestId(victim).is_single:
         return cause

@@ -92,7 +92,7 @@ def digest_of(path: Path) -> str:
 
 
 def read_approvals(workdir: Path) -> tuple[list[Approval], list[str]]:
-    """With a warning for each file that is none. An error would let a hook's agent through."""
+    """A damaged record gets a warning, since an error would let a hook's agent through."""
     approvals, warnings = [], []
     for path in sorted((workdir / FOLDER).glob("*.json")):
         try:

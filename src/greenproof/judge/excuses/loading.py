@@ -40,7 +40,7 @@ Entry = TypeVar("Entry", bound=_Entry)
 def load_excuses(
     asked: Request, snapshot: Snapshot, base: Base | None, policy: ProjectPolicy
 ) -> tuple[Excuses, list[str]]:
-    """With warnings. Without a base there is no change, and the working tree's entries count."""
+    """Also returns warnings. Without a base, the working tree's entries count."""
     loader = _Loader(asked, snapshot, base, policy)
     return loader.load(), loader.warnings
 

@@ -67,7 +67,7 @@ class Literal:
 
     @property
     def other(self) -> str:
-        """Code for a value of the same type that no test holds."""
+        """Code for a value of the same type that no test holds: 7919 is an arbitrary number."""
         text = self.node.text()
         if not isinstance(self.value, str):
             return str(int(abs(self.value)) + 7919)
