@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,9 +41,10 @@ def test_a_pass_on_a_retry_is_a_disagreement():
 @given(st.integers(0, 600), st.text(max_size=20), st.integers(1, 30))
 def test_feedback_keeps_to_its_limit_and_every_part_is_heard(count, words, length):
     reds = [red(f"test_{n}{words}", f"{words}\n" * length, (False,)) for n in range(count)]
-    uncovered = [{"path": f"file{n}", "line": 1} for n in range(count)]
+    uncovered = {f"file{n}": {1} for n in range(count)}
+    adequacy = SimpleNamespace(uncovered_by_path=uncovered, survivors=[])
     regressed = [finding.test for finding in reds]
-    text = feedback(words, reds, regressed=regressed, adequacy={"uncovered": uncovered})
+    text = feedback(words, reds, regressed=regressed, adequacy=adequacy)
     assert len(text) <= MAX_CHARACTERS
     assert not count or all(part in text for part in ("- file0", "## Failing tests\n\n- test_0"))
 

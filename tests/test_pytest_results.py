@@ -126,7 +126,7 @@ def test_a_shuffled_order_is_no_disagreement(project, plugins_environment):
     # With -x, the order also decides which tests are reached.
     result = project.count(3, check="pytest -x")
     assert result.ending == (1, "check_failed"), result
-    assert "test_a.py::test_3" in result.warnings
+    assert [red["test"] for red in result.json["red"]] == ["test_a.py::test_3"]
 
 
 def test_ways_for_a_test_to_differ(project):

@@ -111,7 +111,7 @@ def test_turborepo_neither_replays_nor_stores_nor_hides_the_runner(project):
     [
         ("['dot', './strict.mjs']", 1),
         ("[['./strict.mjs', { code: 0 }]]", 0),
-        ("{ onTestRunEnd() { process.exitCode = 1; } }", 1),
+        ("[{ onTestRunEnd() { process.exitCode = 1; } }]", 1),
         (None, 0),
     ],
 )
