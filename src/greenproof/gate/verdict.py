@@ -13,7 +13,7 @@ from greenproof.model.errors import Reason
 from greenproof.model.findings import HOLDOUT, Gate, Red, Violation
 from greenproof.model.serialising import described
 from greenproof.model.statistics import upper_bound
-from greenproof.model.step_result import Adequacy, Holdout, Repeats
+from greenproof.model.step_result import Adequacy, Holdout, Proof, Repeats
 from greenproof.model.test_id import TestId
 from greenproof.model.text import duration, listing, percent, plural
 from greenproof.model.verdict import Headline, ReportView, Row, Verdict
@@ -36,6 +36,7 @@ class GateResult(Judged):
     holdout: Holdout | None
     adequacy: Adequacy | None
     adequacy_status: Row
+    proof: Proof
 
 
 def gate_result(report: Report) -> GateResult:
@@ -56,6 +57,7 @@ def gate_result(report: Report) -> GateResult:
         baseline=review_baseline(report),
         quarantine=list(report.request.excuses.quarantine),
         holdout=report.holdout,
+        proof=report.proof or Proof([]),
         adequacy=report.adequacy,
         adequacy_status=report.gate(Gate.ADEQUACY),
     )
@@ -159,7 +161,7 @@ def _excused(reds: list[Red], *nouns: str) -> str:
 def _headline(report: Report) -> Headline:
     reason, reds = _reason(report), report.reds
     if reason is None:
-        return Headline("Pass", "green", _passed(report))
+        return Headline("Pass", "green", f"{_passed(report)} {report.proof or ''}".strip())
     if reason is Reason.BOUND_NOT_REACHED:
         return Headline("Not proven", "yellow", "the time ran out before the gate was finished.")
     if reason is Reason.ISOLATION_UNSATISFIABLE:

@@ -143,7 +143,7 @@ class Experiments:
             self._learn(old, self._context.change.base_engine, self.trial(old), is_old=True)
         if new_too and (new := tuple(test for test in wanted if test not in self._before)):
             paths = [source.path for source in self._context.change.code.touched]
-            trial = self.trial(new, overlay=self._inspection.put_back(paths))
+            trial = self.trial(new, overlay=self._context.change.overlay(paths, old=True))
             self._learn(new, self._context.engine, trial, is_old=False)
         known = ((test, self._before.get(test)) for test in tests)
         return {test: found for test, found in known if found and (new_too or found.is_old)}

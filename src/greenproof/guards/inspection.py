@@ -2,18 +2,16 @@
 
 import shlex
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from greenproof.engine.trial import Overlay
 from greenproof.guards.files import GuardedFiles
 from greenproof.guards.only_for_tests import only_for_tests
 from greenproof.guards.test_texts import Definitions
 from greenproof.judge.context import Context
 from greenproof.model.observation import Observation
 from greenproof.model.step_result import StepResult
-from greenproof.repo.trees import check_out
 
 
 class Inspection:
@@ -46,13 +44,6 @@ class Inspection:
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.context.engine.scratch))
-
-    def put_back(self, paths: Collection[str]) -> Overlay:
-        """These changed files as they were at the start."""
-        files, folder = self.files, self.new_folder()
-        existed = [path for path in paths if files.changed.get(path, "A") in "MD"]
-        check_out(files.snapshot.git, files.start_tree, folder, existed)
-        return Overlay(folder, tuple(paths))
 
 
 def approval(globs: Iterable[str]) -> str:

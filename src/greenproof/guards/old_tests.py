@@ -304,7 +304,7 @@ class _OldTests:
 
     def _trial(self, paths: list[str], tests: tuple[str, ...] | None = None) -> Trial:
         context, change = self._context, self._change
-        folder = self._inspection.put_back(paths).folder
+        folder = context.change.overlay(paths, old=True).folder
         for path, text in self._renames.texts.items():
             if path in paths and not (folder / path).is_symlink():
                 (folder / path).write_bytes(text)

@@ -1,12 +1,14 @@
 """The change under judgement. Each view of it is worked out at most once."""
 
 import os
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from greenproof.engine.scheduler import Engine
-from greenproof.engine.trial import Probes, Trial
+from greenproof.engine.trial import Overlay, Probes, Trial
 from greenproof.measure.base_run import BaseRun, with_the_rest, without_what_passes
 from greenproof.measure.changed_code import ChangedCode, read_changed_code
 from greenproof.measure.context import RunContext
@@ -18,7 +20,14 @@ from greenproof.repo.bases import Base, base_at
 from greenproof.repo.changes import changed_paths, patch_id
 from greenproof.repo.history import is_ancestor
 from greenproof.repo.snapshot import Snapshot
-from greenproof.repo.trees import differences, file_differences, graft, read_file, resolve
+from greenproof.repo.trees import (
+    check_out,
+    differences,
+    file_differences,
+    graft,
+    read_file,
+    resolve,
+)
 from greenproof.toolchains.known import LOCKFILES, is_code, is_doc, language_of
 from greenproof.toolchains.pragmas import without_added_pragmas
 from greenproof.toolchains.source import Source
@@ -94,6 +103,13 @@ class Change:
 
     def read(self, path: str, *, old: bool) -> bytes:
         return read_file(self.snapshot.git, self.base.tree if old else self.snapshot.tree, path)
+
+    def overlay(self, paths: Collection[str], *, old: bool) -> Overlay:
+        """These changed files as they were at the base, or as they are now."""
+        folder = Path(tempfile.mkdtemp(dir=self._context.engine.scratch))
+        present = [path for path in paths if self.files.get(path) in ("M", "D" if old else "A")]
+        check_out(self.snapshot.git, self.base.tree if old else self.snapshot.tree, folder, present)
+        return Overlay(folder, tuple(paths))
 
     @cached_property
     def patch(self) -> Patch:

@@ -23,6 +23,7 @@ from greenproof.proof.canaries import (
     in_the_same_functions,
     never_run,
     plan_canaries,
+    with_unseen_runs,
     without_bodies,
 )
 from greenproof.proof.coverage import Covered, measure_coverage
@@ -81,6 +82,8 @@ class Assessment:
         if self._changes:
             self._changes = measure_coverage(context, [change.source for change in self._changes])
             self._gaps += filter(None, (covered.gap for covered in self._changes))
+        if context.request.mutants:
+            self._changes = with_unseen_runs(context, self._changes)
         if self._changes and context.request.mutants:
             unknown = [c.source.path for c in self._changes if not c.source.new.language]
             if unknown and not context.request.mutate_command:

@@ -125,6 +125,14 @@ class Removal:
     is_considered: bool = False
 
 
+class Declared(NamedTuple):
+    # As `TestId.name` has it.
+    name: str
+    line: int
+    # The same wherever it stands in the file.
+    code: str
+
+
 class Toolchain:
     """One language. Each default stands for knowing nothing, so a new one gives what it has."""
 
@@ -167,6 +175,10 @@ class Toolchain:
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         own = ".".join(test.scopes)
         return next((f.lines for f in source.outermost if f.name == own), None)
+
+    def declared_tests(self, code: bytes) -> list[Declared]:
+        """The tests of a file that are meant to run in any case, in order."""
+        return []
 
     def declaration(self, test: TestId) -> str | None:
         """Text that its file must hold, for an id that names none."""

@@ -11,7 +11,12 @@ from greenproof.model.test_id import TestId
 from greenproof.toolchains.base import Folder, Guess, Toolchain, trimmed
 from greenproof.toolchains.pytest import Pytest, direct_words
 from greenproof.toolchains.python_source import broad_handlers, statement_starts
-from greenproof.toolchains.python_tests import judges_by, only_adds_fixtures, without_other_tests
+from greenproof.toolchains.python_tests import (
+    declared_tests,
+    judges_by,
+    only_adds_fixtures,
+    without_other_tests,
+)
 from greenproof.toolchains.source import OPERATORS, Language, Source, lines_of, name_of
 
 # pytest, when it is called directly, reads none of these.
@@ -77,6 +82,7 @@ class Python(Toolchain):
     statement_starts = staticmethod(statement_starts)
     broad_handlers = staticmethod(broad_handlers)
     without_other_tests = staticmethod(without_other_tests)
+    declared_tests = staticmethod(declared_tests)
     judges_by = staticmethod(judges_by)
 
     def guess_checks(self, project: Folder) -> Iterator[Guess]:

@@ -1,9 +1,12 @@
 """Reading Python's tests and conftest.py files."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+
+from greenproof.toolchains.base import Declared
 
 
 def only_adds_fixtures(old: bytes, new: bytes) -> bool:
@@ -44,6 +47,27 @@ def without_other_tests(source: bytes, function: str) -> bytes:
             dropped.update(range(first, (node.end_lineno or first) + 1))
     lines = enumerate(source.splitlines(), 1)
     return b"\n".join(line for number, line in lines if number not in dropped and line.strip())
+
+
+def declared_tests(code: bytes) -> list[Declared]:
+    """A decorator, a mark for the file or a condition may keep a test from running on purpose."""
+
+    def within(body: list[ast.stmt], scope: str) -> Iterator[Declared]:
+        for node in body:
+            marks = map(ast.unparse, getattr(node, "decorator_list", ()))
+            if not all("parametrize(" in mark and "marks=" not in mark for mark in marks):
+                continue
+            if isinstance(node, ast.ClassDef):
+                yield from within(node.body, f"{scope}{node.name}::")
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                is_test = node.name.startswith("test_") and node.name not in used
+                yield from [Declared(scope + node.name, node.lineno, ast.dump(node))] * is_test
+
+    if re.search(rb"\b(pytestmark|__test__|load_tests)\b", code) or not (tree := _parsed(code)):
+        return []
+    # One that other code names is a helper.
+    used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
+    return list(within(tree.body, ""))
 
 
 def judges_by(helper: str, test_code: str, modules: set[str]) -> bool:

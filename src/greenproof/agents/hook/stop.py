@@ -192,7 +192,7 @@ def word_for_agent(report: Report) -> Answer:
         request.mutants and Gate.ADEQUACY in report.declined
     )
     messages = [*_on_approval(violations, request.workdir), *notes_on_excuses(report)]
-    messages += report.all_notices
+    messages += [*report.all_notices, *[str(result.proof)] * result.proof.is_idle]
     if names := [red.test for red in old if red.test]:
         messages.append(f"Already red before this work: {listing(names)}.")
     messages += (red.detail for red in old if not red.test)

@@ -1,0 +1,147 @@
+"""New tests on the old code: does each fail without the change, and did it run at all?"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import PurePosixPath
+
+from greenproof.engine.trial import Trial
+from greenproof.judge.context import Context
+from greenproof.model.findings import Dimension, Finding, Severity
+from greenproof.model.observation import Observation, Outcome
+from greenproof.model.step_result import Before, NewTest, Proof, StepResult
+from greenproof.model.test_id import TestId, are_single, by_file
+from greenproof.toolchains.known import (
+    is_doc,
+    is_of_tests,
+    is_setting,
+    is_test_module,
+    language_of,
+    toolchain_of,
+)
+from greenproof.toolchains.results import can_choose_tests, traits_of
+from greenproof.toolchains.source import Source
+
+_CHOOSING = re.compile(r"(^|\s)(-k|--deselect|--ignore)|::")
+
+
+def try_new_tests(context: Context, so_far: StepResult) -> StepResult:
+    change, first = context.change, context.first
+    edited = [path for path, how in change.files.items() if how in "AM" and is_test_module(path)]
+    if not (edited and first.tests) or first.ended_early:
+        return StepResult()
+    unrun = [found for path in edited for found in _never_ran(context, path)]
+    tests = [NewTest(str(found.test), Before.NEVER_RAN) for found in unrun]
+    if context.request.mutants and not so_far.errors:
+        tests += _on_the_old_code(context, edited)
+    return StepResult(findings=unrun, proof=Proof(tests))
+
+
+def _on_the_old_code(context: Context, edited: list[str]) -> list[NewTest]:
+    change, snapshot = context.change, context.snapshot
+    shown = {path: os.path.relpath(snapshot.root / path, snapshot.workdir) for path in change.files}
+    of_tests = [path for path, name in shown.items() if is_of_tests(name) or is_setting(name)]
+    if all(path in of_tests or is_doc(name) for path, name in shown.items()):
+        return []
+    tests, overlay = _new_or_edited(context, edited), change.overlay(of_tests, old=False)
+    found: dict[str, Before] = {}
+    # A file that cannot be imported may keep the runner from starting any other.
+    while rest := tuple(test for test in tests if test not in found):
+        context.progress.activity("Running the new tests without the change")
+        order = rest if can_choose_tests(context.first) else None
+        trial = Trial(conditions=replace(context.draw(), order=order), overlay=overlay)
+        run = change.base_engine.run_one(trial, context.mode)
+        learnt = {test: before for test in rest if (before := _before(test, run))}
+        found |= learnt
+        if run.denied and len(learnt) < len(rest):
+            context.bench.denials.note("the new tests on the old code", run)
+        if not (learnt and order and run.ended_early):
+            break
+    return [NewTest(test, found[test]) for test in tests if test in found]
+
+
+def _before(test: str, run: Observation) -> Before | None:
+    """A file that cannot be imported or built is red for all its tests."""
+    how = run.tests.get(test) or run.tests.get(TestId(test).file)
+    if how is Outcome.PASSED:
+        return Before.PASSES
+    is_red = how.is_red if how else not (run.green or run.tests)
+    return Before.FAILS if is_red and not (run.denied or run.refused_write) else None
+
+
+def _new_or_edited(context: Context, edited: list[str]) -> tuple[str, ...]:
+    change, first, start = context.change, context.first, context.change.base_run.run
+    source = cache(lambda path, old: Source(change.read(path, old=old), language_of(path)))
+
+    @cache
+    def differs(function: str, path: str) -> bool:
+        texts = (
+            [
+                code.code[n - 1]
+                for n in toolchain_of(path).lines_of_test(TestId(function), code) or ()
+            ]
+            for code in (source(path, True), source(path, False))
+        )
+        was, now = ([line for line in lines if line] for lines in texts)
+        return was != now
+
+    def is_new(test: TestId) -> bool:
+        if not traits_of(first.results).ids_name_files:
+            return test.text not in start.tests and not start.ended_early
+        paths = [path for path in edited if test.is_in(path)]
+        is_edited = any(differs(test.without_parameters, path) for path in paths)
+        return is_edited or bool(paths and test.text not in start.tests and not start.ended_early)
+
+    passed = (test for test, how in first.tests.items() if how is Outcome.PASSED)
+    return tuple(test for test in passed if is_new(TestId(test)))
+
+
+def _never_ran(context: Context, path: str) -> Iterator[Finding]:
+    change, toolchain = context.change, toolchain_of(path)
+    old, new = (toolchain.declared_tests(change.read(path, old=old)) for old in (True, False))
+    shown = os.path.relpath(context.snapshot.root / path, context.snapshot.workdir)
+    known, times_before = {test.code for test in old}, Counter(test.name for test in old)
+    times, last = Counter(test.name for test in new), {test.name: test for test in new}
+    collected = {TestId(test).function for test in context.first.tests}
+    for test in new:
+        if test.code != last[test.name].code and times[test.name] > times_before[test.name]:
+            why = f"the one at line {last[test.name].line} has the same name, and replaces it"
+            cure = "Give it a name of its own."
+        elif (
+            test.code not in known
+            and not times_before[test.name]
+            and test.name.rpartition("::")[2] not in collected
+            and _should_be_collected(context, path)
+        ):
+            why, cure = "the check does not collect it", "Name and place it as the other tests are."
+        else:
+            continue
+        yield Finding(
+            dimension=Dimension.COVERAGE,
+            test=f"{shown}::{test.name}",
+            severity=Severity.WARNING if context.request.adequacy == "advisory" else Severity.ERROR,
+            culprits=(f"{shown}:{test.line}",),
+            detail=f"The test at {shown}:{test.line} never runs: {why}.",
+            cure=cure,
+        )
+
+
+def _should_be_collected(context: Context, path: str) -> bool:
+    """A check may well leave out whole folders, or a file that its settings name."""
+    first, file = context.first, PurePosixPath(path)
+    if not traits_of(first.results).ids_name_files or _CHOOSING.search(
+        context.request.check.command
+    ):
+        return False
+    if own := [test for test in first.tests if TestId(test).is_in(path)]:
+        return are_single(own)
+    collected = list(map(TestId, by_file(first.tests)))
+    beside = (
+        other for other in context.snapshot.files if PurePosixPath(other).parent == file.parent
+    )
+    is_among_collected = any(test.is_in(other) for other in beside for test in collected)
+    named = context.snapshot.git.attempt("grep", "-qIF", file.stem, context.snapshot.tree)
+    return is_among_collected and named.returncode != 0
