@@ -59,8 +59,9 @@ function join(runner, script, fs, path) {
   const results = path.join(folder, `${name}.results`);
   if (isJest && !has(/^--output-?file/i)) flags.push("--json", `--outputFile=${results}`);
   if (!isJest && !has(/^--outputFile(=|$|\.json)/)) {
-    if (!has(/^--reporter/)) flags.push("--reporter=default", `--reporter=${path.join(__dirname, "vitest.mjs")}`);
+    // First, so that the results are written even if a later reporter crashes.
     flags.push("--reporter=json", `--outputFile.json=${results}`);
+    if (!has(/^--reporter/)) flags.push(`--reporter=${path.join(__dirname, "vitest.mjs")}`, "--reporter=default");
   }
 
   // Before version 3, Vitest would wait for changes although nobody is at a terminal.
