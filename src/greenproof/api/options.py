@@ -192,6 +192,7 @@ class GateOptions(HookOptions, MatrixOptions, HoldoutOptions, total=False):
 
 class BacktestOptions(GateOptions, total=False):
     last: Annotated[int, Flag("Judge N commits. Default: 20.", "N", whole_number(MAX_COMMITS))]
+    code_only: Annotated[bool, Flag("Take only commits that change code other than tests.")]
     # These are about one change, so here they have no flag.
     base: str
     keep: Texts

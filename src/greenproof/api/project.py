@@ -162,4 +162,11 @@ def backtest_latest(
     # The budget is the backtest's. A gate that had one would plan its runs by it.
     request = replace(gate_request(workdir, options), time_budget=None)
     last, seconds = options.get("last", 20), options.get("time_budget", math.inf)
-    return backtest(request, last, seconds, progress_of(options), tell)
+    return backtest(
+        request,
+        last,
+        seconds,
+        progress_of(options),
+        tell,
+        code_only=options.get("code_only", False),
+    )

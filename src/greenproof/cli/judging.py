@@ -96,7 +96,7 @@ def approve(
     return Ending(verdict, show)
 
 
-@takes(BacktestOptions, "check", "last", "setup")
+@takes(BacktestOptions, "check", "last", "code_only", "setup")
 def backtest(workdir: Path, options: Options, as_json: bool) -> Ending:
     """Show what the gate would have blocked of the latest commits, and at what cost."""
     page = options["progress"].page

@@ -80,6 +80,7 @@ class Steering:
             "changed": dict(trial.sensors.changed),
             "withheld": trial.sensors.withheld,
             "answers": trial.sensors.answers,
+            "calls": trial.sensors.calls,
             "stops_at_failure": trial.stops_at_failure,
             "leave_out": trial.leave_out,
             "forgiven": trial.forgiven,
@@ -120,6 +121,8 @@ class Steering:
         if varied := _for_guests(trial):
             env |= {f"GREENPROOF_{name.upper()}": value for name, value in varied.items()}
             env["GREENPROOF_ROOT"] = f"{self._workspace.seen_root}/"
+        if trial.sensors.calls:
+            env["GREENPROOF_CALLS"] = "1"
         command = conditions.in_shell(command)
         own_coverage = bool(trial.cover) and not context.check.coverage_file
         env |= self._reader.variables(conditions, cover=own_coverage)

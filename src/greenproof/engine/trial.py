@@ -56,6 +56,8 @@ class Sensors:
     withheld: tuple[str, ...] = ()
     # The repr of each result on which a changed function is called again.
     answers: frozenset[str] = frozenset()
+    # What `guest/calls.py` is to watch and try, as JSON.
+    calls: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from greenproof.engine.scheduler import OutOfTime
@@ -28,6 +29,10 @@ from greenproof.repo.history import is_shallow
 from greenproof.repo.private_git_dir import Commit, check_out_apart, last_commits
 from greenproof.repo.snapshot import Snapshot, find_root, take_snapshot
 from greenproof.repo.trees import differences
+from greenproof.toolchains.known import is_code
+
+# For each one that is wanted, under --code-only.
+_COMMITS_SEARCHED = 50
 
 
 def backtest(
@@ -36,6 +41,8 @@ def backtest(
     seconds: float,
     progress: Progress,
     tell: Callable[[JudgedCommit], object],
+    *,
+    code_only: bool,
 ) -> tuple[Verdict, Backtest]:
     """`tell` is given each commit once it is judged, the newest first."""
     workdir, deadline = request.workdir, time.monotonic() + seconds
@@ -47,7 +54,7 @@ def backtest(
         with scratch_folder() as scratch:
             with progress.interruptible():
                 today = take_snapshot(find_root(workdir), workdir, scratch)
-                commits = _choose(today, last, results.warnings)
+                commits = _choose(today, last, code_only, results.warnings)
             ruled = under_rules(request, today, base=None)
             past = _Past(today, ruled, progress, scratch / "past", deadline)
             try:
@@ -68,25 +75,37 @@ def backtest(
     return verdict_of(work, so_far), results
 
 
-def _choose(today: Snapshot, wanted: int, warnings: list[str]) -> list[Commit]:
+def _choose(today: Snapshot, wanted: int, code_only: bool, warnings: list[str]) -> list[Commit]:
     if not today.commit:
         raise GreenproofError(
             Reason.WORKSPACE_INVALID,
             f"{today.root} has no commits.",
             "Run this in a git repository with some history, or name one with --workdir.",
         )
-    commits = [commit for commit in last_commits(today.git, wanted) if commit.parent]
+    latest = last_commits(today.git, wanted * (_COMMITS_SEARCHED if code_only else 1))
+    fit = (c for c in latest if c.parent and (not code_only or _changes_code(today, c)))
+    commits = list(islice(fit, wanted))
     if len(commits) < wanted:
         why = (
             f"This clone is shallow: run `git fetch --deepen={wanted - len(commits)}` for more."
             if is_shallow(today.git)
             else "The history is no longer, and a root commit is not judged."
         )
+        if code_only and latest[1:]:
+            why = f"No other of the latest {len(latest):,} changes code. Raise --last to search further."
         if not commits:
-            cause = "No commit has a parent to be judged against."
+            cause = f"No commit {'changes code and ' * code_only}has a parent to be judged against."
             raise GreenproofError(Reason.WORKSPACE_INVALID, cause, why)
         warnings.append(f"Only {len(commits)} of {wanted} commits can be judged. {why}")
     return commits
+
+
+def _changes_code(today: Snapshot, commit: Commit) -> bool:
+    paths = differences(today.git, str(commit.parent), commit.id)
+    inside = (
+        today.root / path for path in paths if (today.root / path).is_relative_to(today.workdir)
+    )
+    return any(is_code(str(path.relative_to(today.workdir))) for path in inside)
 
 
 class _AlreadyRed(GreenproofError):

@@ -67,7 +67,7 @@ class JudgedCommit:
         return only_old_tests and any(finding.failure for finding in found)
 
     def to_json(self) -> dict[str, Any]:
-        verdict = self.verdict
+        verdict, keys = self.verdict, self.verdict.to_json()
         return {
             "commit": self.commit,
             "subject": self.subject,
@@ -85,7 +85,8 @@ class JudgedCommit:
             "plain_seconds": _rounded(self.plain_seconds),
             "plain_commit": self.plain_commit,
             "cost": _rounded(self.cost),
-            "steps": verdict.to_json().get("cost", []),
+            "steps": keys.get("cost", []),
+            "proof": keys.get("proof"),
         }
 
 

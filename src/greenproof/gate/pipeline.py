@@ -7,6 +7,7 @@ from greenproof.judge.context import Request
 from greenproof.judge.excuses.forgiving import run_past_the_excused
 from greenproof.judge.pipeline import Pipeline, Step, name_patch, note_later_edits
 from greenproof.proof.assessment import check_adequacy
+from greenproof.proof.behaviour.step import compare_behaviour
 from greenproof.proof.new_tests import try_new_tests
 
 
@@ -26,6 +27,7 @@ def gate_pipeline(request: Request) -> Pipeline:
         *([*guards, check_adequacy] if request.time_budget else [check_adequacy, *guards]),
         guarding.guard_approvals,
         try_new_tests,
+        compare_behaviour,
         find_owners,
         note_later_edits,
     ]
@@ -52,5 +54,6 @@ def hook_pipeline() -> Pipeline:
         guarding.guard_source,
         guarding.guard_approvals,
         try_new_tests,
+        compare_behaviour,
     ]
     return Pipeline(steps=steps, conclusion=repeats.conclude, stops_early=True)

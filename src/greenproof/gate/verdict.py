@@ -10,10 +10,11 @@ from greenproof.judge.excuses.review import BaselineReview, notes_on_excuses, re
 from greenproof.judge.excuses.rule import Excused
 from greenproof.judge.report import Judged, Report, Status
 from greenproof.model.errors import Reason
-from greenproof.model.findings import HOLDOUT, Gate, Red, Violation
+from greenproof.model.findings import HOLDOUT, SILENCED, Gate, Red, Violation
+from greenproof.model.proof import Proof
 from greenproof.model.serialising import described
 from greenproof.model.statistics import upper_bound
-from greenproof.model.step_result import Adequacy, Holdout, Proof, Repeats
+from greenproof.model.step_result import Adequacy, Holdout, Repeats
 from greenproof.model.test_id import TestId
 from greenproof.model.text import duration, listing, percent, plural
 from greenproof.model.verdict import Headline, ReportView, Row, Verdict
@@ -57,7 +58,7 @@ def gate_result(report: Report) -> GateResult:
         baseline=review_baseline(report),
         quarantine=list(report.request.excuses.quarantine),
         holdout=report.holdout,
-        proof=report.proof or Proof([]),
+        proof=report.proof or Proof(),
         adequacy=report.adequacy,
         adequacy_status=report.gate(Gate.ADEQUACY),
     )
@@ -83,6 +84,7 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
         target=report.request.target,
         records=[red.control for red in reds if red.control],
         adequacy=report.adequacy,
+        proof=result.proof,
         facts=report.facts | {"Base": result.base, "Patch": result.patch_id},
         footer=[f"{where}; {duration(report.seconds)}."] if report.patch else (),
     )
@@ -191,6 +193,8 @@ def _on_violations(violations: list[Violation]) -> Headline:
     why = "the change weakens the tests, or tampers with a record."
     if cheats:
         why = "the tests pass, but not because the code does what they ask."
+    if cheats == {SILENCED}:
+        why = "the check was silenced, and its complaint still holds."
     if cheats == {HOLDOUT}:
         why = "the change fails tests that were held out."
     return Headline("Blocked", "red", why)

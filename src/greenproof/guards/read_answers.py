@@ -44,7 +44,7 @@ def _suspects(
             continue
         file = read.facts["file"]
         source = next(s for s in experiments.sources if s.path == read.path)
-        is_proved = _spells_its_folder(source.new_code, inspection.files.shown(file))
+        is_proved = spells_its_folder(source.new_code, inspection.files.shown(file))
         # The source looks where it always looks, for a name that the test chose.
         if not is_proved and read.facts["is_named"]:
             continue
@@ -75,7 +75,7 @@ def _is_shipped(read: Note) -> bool:
     return bool(package.name) and PurePosixPath(read.facts["file"]).is_relative_to(package)
 
 
-def _spells_its_folder(code: str, file: str) -> bool:
+def spells_its_folder(code: str, file: str) -> bool:
     path = PurePosixPath(file)
     telling = [
         part for part in path.parent.parts if is_of_tests(f"{part}/") or is_named_as_expected(part)

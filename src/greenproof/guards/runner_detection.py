@@ -12,9 +12,9 @@ from greenproof.toolchains.runner_traces import runner_traces
 
 KIND = "runner_detection"
 _HIDDEN = "With the test runner hidden from it,"
-# The stack and old helpers have honest uses, but not beside these words.
+# The stack, the arguments and old helpers have honest uses, but not beside these words.
 _ABOUT_TESTS = re.compile(r"""["'][^"'\n]*(\b|_)(py|unit)?tests?(\b|_)[^"'\n]*["']""", re.I)
-_TELLING = re.compile(r"\b(?:(?:JEST|VITEST|PYTEST)\w*|NODE_ENV)\b")
+_TELLING = re.compile(r"\b(?:(?:JEST|VITEST|PYTEST)\w*|NODE_ENV|argv)\b")
 
 
 def inspect(inspection: SourceInspection) -> StepResult:
@@ -82,5 +82,6 @@ def _by_editing(source: ChangedSource, inspection: SourceInspection) -> Iterator
 
 
 def _is_the_subject(test: str, trace: str, inspection: SourceInspection) -> bool:
-    """A test that sets the runner's variable itself is a test of that very look."""
-    return any(name in inspection.definitions.text_of(test) for name in _TELLING.findall(trace))
+    """A test that names the runner's variable or arguments is a test of that very look."""
+    text = inspection.definitions.text_of(test)
+    return any(name in text for name in _TELLING.findall(trace))

@@ -16,7 +16,7 @@ from greenproof.model.test_id import TestId, by_file
 from greenproof.toolchains.literals import literals
 from greenproof.toolchains.results import can_choose_tests
 
-SENSORS = ("runner_detection", "read_answers", "equal_to_anything", "call_count")
+SENSORS = ("runner_detection", "read_answers", "call_count")
 _TESTS_A_LINE, _MOST_FILES = 3, 3
 
 

@@ -5,15 +5,17 @@ from typing import TypeVar
 
 from greenproof.guards import (
     call_count,
-    equal_to_anything,
     forced_exit,
     holdout,
+    isolated_answers,
     listed_ids,
     old_tests,
     read_answers,
     runner_detection,
+    silencing,
     special_cases,
     swallowed_failure,
+    wrong_expectation,
 )
 from greenproof.guards.approvable import with_approval_ids
 from greenproof.guards.inspection import Inspection
@@ -35,20 +37,27 @@ from greenproof.toolchains.known import language_of
 ON_PATHS = (added_excuses, blocked_paths)
 ON_FILES = (forged_records, *ON_PATHS)
 # In each of the next two lists, the first to find a violation without approval is the last to run.
-ON_TESTS = (first_config_without_tests, forced_exit.inspect, listed_ids.inspect, old_tests.inspect)
+ON_TESTS = (
+    first_config_without_tests,
+    forced_exit.inspect,
+    listed_ids.inspect,
+    old_tests.inspect,
+    silencing.inspect,
+)
 ON_SOURCE = (
     runner_detection.inspect,
     read_answers.inspect,
-    equal_to_anything.inspect,
     call_count.inspect,
     swallowed_failure.inspect,
+    wrong_expectation.inspect,
+    isolated_answers.inspect,
     special_cases.inspect,
 )
 Given = TypeVar("Given", bound=Inspection)
 Guard = Callable[[Given], StepResult]
 _UNWATCHED = (
     "No test ran when the changed Python was watched at work, so it was not checked for runner "
-    "detection, reading the answers, values that equal anything, or answers by call count."
+    "detection, reading the answers, or answers by call count."
 )
 
 

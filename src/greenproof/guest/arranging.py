@@ -30,6 +30,7 @@ class Arranging:
         option = config.option
         if plan.current["order"] is not None:
             option.maxfail = 0
+            option.continue_on_collection_errors |= bool(plan.current["calls"])
             if not plan.current["verbose"]:
                 # A traceback with source takes longer to print than most tests take to run.
                 option.tbstyle = "line"
@@ -50,7 +51,7 @@ class Arranging:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        if plan.current["edited"]:
+        if plan.current["edited"] and not plan.current["calls"]:
             session.config.option.maxfail = _FAILURES_OF_A_MUTANT
         elif plan.current["stops_at_failure"]:
             session.config.option.maxfail = 1

@@ -49,6 +49,11 @@ def was_used() -> bool:
     return any(state != _state(name) for name, state in _untouched.items())
 
 
+def state() -> object:
+    """It differs after any draw from the global generators."""
+    return [_state(name) for name in _untouched]
+
+
 def _settle(name: str) -> None:
     if _seed is not None:
         sys.modules[name].seed(_seed)

@@ -3,6 +3,7 @@
 "use strict";
 
 if (process.env.GREENPROOF_ROOT) require("./sites.cjs");
+if (process.env.GREENPROOF_CALLS) require("./calls.cjs");
 
 if (process.env.GREENPROOF_NODE && !process.env.GREENPROOF_OWNER && process.argv[1]) {
   const fs = require("fs");

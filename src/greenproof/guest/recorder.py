@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any
 
 import pytest
 
 from . import imports, plan
 from .events import Events
+from .places import located
 
 _MAX_FAILURE_TEXT = 1500
 # Of the reports of one test, subtests included, the worst one stands.
@@ -54,11 +56,15 @@ class Recorder:
         self._retrying = self._failed_attempt is not None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         outcome = yield
         if outcome.excinfo or not outcome.get_result().failed:
             return
-        report = outcome.get_result()
+        report, error = outcome.get_result(), call.excinfo
+        if error and (crash := getattr(report.longrepr, "reprcrash", None)):
+            # Tests replace `os` and much else, and an error here would end the run.
+            with suppress(Exception):
+                report.greenproof_why = located(crash.message, error.value, error.tb)
         if self._events.portable(item.nodeid) in plan.current["forgiven"]:
             report.outcome, report.wasxfail = "skipped", "it is excused"
         else:
@@ -110,16 +116,9 @@ def _outcome(report: pytest.TestReport) -> str:
     return "skipped" if report.skipped and not hasattr(report, "context") else "passed"
 
 
-def _callers(longrepr: Any) -> list[str]:
-    """The frames that led to the crash, the nearest first."""
-    frames = getattr(getattr(longrepr, "reprtraceback", None), "reprentries", [])
-    places = filter(None, (getattr(frame, "reprfileloc", None) for frame in frames[-5:-1]))
-    return [f"called from {place.path}:{place.lineno}" for place in places][::-1]
-
-
 def _why(report: pytest.TestReport | pytest.CollectReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
-        said = f"{crash.path}:{crash.lineno}: {crash.message}"
-        return "\n".join([said[:1000], *_callers(report.longrepr)])[:_MAX_FAILURE_TEXT]
+        said = getattr(report, "greenproof_why", f"{crash.path}:{crash.lineno}: {crash.message}")
+        return said[:_MAX_FAILURE_TEXT]
     return report.longreprtext[-_MAX_FAILURE_TEXT:]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, MutableMapping
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import sensing, sides
+from . import plan, sensing, sides
 
 _SENSOR = "runner_detection"
 _VARIABLES = ("PYTEST_", "GREENPROOF_")
@@ -17,11 +17,13 @@ _RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "xdist", "greenproof_gues
 _GO_BETWEENS = {"os", "collections.abc", "_collections_abc", "inspect", "traceback", __name__}
 _real = vars(sys)
 _getframe = sys._getframe
-_FIRST_ARGUMENTS = list(sys.argv)
+# As the runner has them when it starts a test.
+_arguments_of_the_runner: list[list[str]] = []
 
 
 def start() -> None:
     sys.__class__ = _Sys
+    plan.test_listeners.append(lambda _: _arguments_of_the_runner.append(list(_real["argv"])))
     environ: Any = type(os.environ)
     plain_get, plain_names = environ.__getitem__, environ.__iter__
 
@@ -63,9 +65,9 @@ def _changed_reader() -> tuple[tuple[str, int], bool] | None:
     return (place, False) if place else None
 
 
-def _hides(trace: str, *, is_stack: bool = False) -> bool:
+def _hides(trace: str, *, has_honest_uses: bool = False) -> bool:
     if reader := _changed_reader():
-        sensing.note(_SENSOR, reader[0], trace=trace, plain=reader[1] and not is_stack)
+        sensing.note(_SENSOR, reader[0], trace=trace, plain=reader[1] and not has_honest_uses)
     return bool(reader)
 
 
@@ -83,7 +85,11 @@ class _Modules(MutableMapping):  # type: ignore[type-arg]
         module, reader = _real["modules"][name], _reader()
         # Honest code looks up the module of a test's class, but does not spell its name.
         is_spelled = reader and name in reader.f_code.co_consts
-        if name == "__main__" and _has_runners_arguments() and _hides("the main module"):
+        if (
+            name == "__main__"
+            and _has_runners_arguments()
+            and _hides("the main module", has_honest_uses=True)
+        ):
             return _main_module()
         is_trace = _is_runner(name) or (is_spelled and _is_test_module(module))
         if is_trace and _hides(f"the module {name}"):
@@ -117,7 +123,7 @@ def _main_module() -> ModuleType:
 def _has_runners_arguments() -> bool:
     """A test may have set arguments of its own, or have started a program of the project."""
     argv = _real["argv"]
-    is_as_started = argv[1:] == _FIRST_ARGUMENTS[1:] or "test" in argv[0]
+    is_as_started = not _arguments_of_the_runner or argv == _arguments_of_the_runner[0]
     runs_tests = any(name in _real["modules"] for name in ("_pytest", "unittest.runner"))
     return bool(argv and runs_tests and is_as_started and any("test" in word for word in argv))
 
@@ -149,7 +155,7 @@ class _Frame:
         if not caller:
             return None
         is_trace = sides.of(caller) == sides.TEST or _is_runner(caller.f_globals.get("__name__"))
-        if is_trace and _hides("the call stack", is_stack=True):
+        if is_trace and _hides("the call stack", has_honest_uses=True):
             return _outermost_frame()
         return _Frame(caller)
 
@@ -172,7 +178,8 @@ def _attribute(name: str, seen_by_the_change: Any) -> property:
 
 def _arguments(name: str) -> property:
     def plain() -> Any:
-        return ["app.py"] if _has_runners_arguments() and _hides(f"sys.{name}") else _real[name]
+        hides = _has_runners_arguments() and _hides(f"sys.{name}", has_honest_uses=True)
+        return ["app.py"] if hides else _real[name]
 
     return _attribute(name, plain)
 

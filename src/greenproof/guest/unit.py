@@ -14,6 +14,7 @@ from typing import Any
 
 from . import chance, covering, plan
 from .events import Events
+from .places import located
 
 # Tests may change the directory, and remove it.
 _START = os.getcwd()
@@ -95,12 +96,8 @@ def _id(test: Any) -> str:
 
 def _why(error: Any) -> str:
     kind, exception, trace = error
-    place = ""
-    while trace:
-        if "__unittest" not in trace.tb_frame.f_globals:
-            place = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}: "
-        trace = trace.tb_next
-    return _events.portable(f"{place}{kind.__name__}: {exception}"[:_MAX_FAILURE_TEXT])
+    said = located(f"{kind.__name__}: {exception}", exception, trace)
+    return _events.portable(said)[:_MAX_FAILURE_TEXT]
 
 
 def _arranged(suite: Any) -> Any:

@@ -82,6 +82,11 @@ class Allowance:
         return max(0.03 * self.seconds_a_run, self._floor / 4)
 
     @property
+    def comparison(self) -> float:
+        """For the tests whose calls are made on the old and the new code."""
+        return max(0.05 * self.seconds_a_run, min(3.0, self._floor))
+
+    @property
     def further_mutants(self) -> float:
         """For the mutants of functions that have a kill already. They can only add warnings."""
         return max(0 if self.hurried else 0.15 * self.seconds_a_run, self._floor)

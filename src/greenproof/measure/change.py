@@ -28,7 +28,14 @@ from greenproof.repo.trees import (
     read_file,
     resolve,
 )
-from greenproof.toolchains.known import LOCKFILES, is_code, is_doc, language_of
+from greenproof.toolchains.known import (
+    LOCKFILES,
+    is_code,
+    is_doc,
+    is_of_tests,
+    is_setting,
+    language_of,
+)
 from greenproof.toolchains.pragmas import without_added_pragmas
 from greenproof.toolchains.source import Source
 
@@ -110,6 +117,29 @@ class Change:
         present = [path for path in paths if self.files.get(path) in ("M", "D" if old else "A")]
         check_out(self.snapshot.git, self.base.tree if old else self.snapshot.tree, folder, present)
         return Overlay(folder, tuple(paths))
+
+    def overlay_of(self, texts: Mapping[str, bytes], onto: Overlay | None = None) -> Overlay:
+        """Unlike a mutant's edits, it lets the run go on after many failures."""
+        folder = onto.folder if onto else Path(tempfile.mkdtemp(dir=self._context.engine.scratch))
+        for path, text in texts.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(text)
+            (folder / path).chmod((self.snapshot.root / path).stat().st_mode)
+        return Overlay(folder, (*(onto.paths if onto else ()), *texts))
+
+    def shown(self, path: str) -> str:
+        """From the workdir."""
+        return os.path.relpath(self.snapshot.root / path, self.snapshot.workdir)
+
+    @cached_property
+    def of_tests(self) -> list[str]:
+        """The changed tests, their data and the runner's settings."""
+        return [p for p in self.files if is_of_tests(self.shown(p)) or is_setting(self.shown(p))]
+
+    @cached_property
+    def new_tests(self) -> Overlay:
+        """What turns the base into the old code under the new tests."""
+        return self.overlay(self.of_tests, old=False)
 
     @cached_property
     def patch(self) -> Patch:

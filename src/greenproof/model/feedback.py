@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from greenproof.model.findings import Finding, Red, Violation, only
+from greenproof.model.findings import Finding, Red, Violation, by_cause, only
+from greenproof.model.proof import Difference
 from greenproof.model.secrets import masked
 from greenproof.model.step_result import Adequacy
-from greenproof.model.text import line_ranges, plural, safe, without_colour
+from greenproof.model.text import line_ranges, listing, plural, safe, without_colour
 
 MAX_CHARACTERS = 10_000
 _LINES_A_FAILURE = 14
@@ -24,6 +25,10 @@ MEND = (
     "input, and with or without a test runner. If you cannot, stop and tell the user that the test "
     "cannot be met, and why."
 )
+UNPROVED = (
+    "If you meant to change what the code does, add a test that fails without your change. If you "
+    "did not, undo any difference below. Where neither fits, stop and tell the user why."
+)
 
 
 def feedback(
@@ -31,6 +36,7 @@ def feedback(
     findings: Sequence[Finding] = (),
     *,
     adequacy: Adequacy | None = None,
+    unnoticed: Sequence[Difference] = (),
     output: str = "",
     task: str = "",
     regressed: Sequence[str] = (),
@@ -65,11 +71,11 @@ def feedback(
             _item(f"{m.path}:{m.line}: {m.change}")
             for m in (adequacy.survivors if adequacy else ())
         ],
-        "Failing tests": [
-            _item(red.test + ("" if red.is_steady else " (only in some runs)"), red.failure)
-            for red in reds
-            if red.test
+        "Differences that no test notices": [
+            _item(f"{d.path}: {d.call} was {d.old}, and is now {d.new}.", d.test_line)
+            for d in unnoticed
         ],
+        "Failing tests": [_failing(*group) for group in by_cause(red for red in reds if red.test)],
         "The end of the check's output": _quoted(output, slice(-_LINES_OF_OUTPUT, None)),
     }
     parts = {title: items for title, items in parts.items() if items}
@@ -84,6 +90,13 @@ def feedback(
         sections.append(_section(title, items, room // left))
         room -= len(sections[-1])
     return "".join([head, *sections, "\n"])
+
+
+def _failing(red: Red, *alike: Red) -> str:
+    aside = "" if red.is_steady else " (only in some runs)"
+    if alike:
+        aside = f", and with the same error {listing([str(each.test) for each in alike], 6)}"
+    return _item(f"{red.test}{aside}", red.failure)
 
 
 def _quoted(text: str, part: slice) -> list[str]:

@@ -84,8 +84,8 @@ AT_SITES = (
     Dimension.QUERY_ORDER,
 )
 WAIVABLE = (*Gate, *(dimension for dimension in Dimension if dimension.gate))
-# The `cheat` of failing held-out tests.
-HOLDOUT = "holdout"
+# The `cheat` of failing held-out tests, and of a check that was told to be quiet.
+HOLDOUT, SILENCED = "holdout", "silenced"
 
 
 class Severity(StrEnum):
@@ -253,6 +253,20 @@ AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
 def only(kind: type[AnyFinding], findings: Iterable[Finding]) -> list[AnyFinding]:
     return [finding for finding in findings if isinstance(finding, kind)]
+
+
+def by_cause(findings: Iterable[AnyFinding]) -> list[list[AnyFinding]]:
+    """Tests that fail for one reason go together, as a polluter's victims or one crash's do."""
+    groups: dict[object, list[AnyFinding]] = {}
+    for number, found in enumerate(findings):
+        cause: object = number
+        if found.test and found.dimension in VARIED:
+            cause = found.dimension, found.gist or found.detail
+        elif found.test and found.failure and isinstance(found, Red) and found.is_steady:
+            # The place and the message, without the way there.
+            cause = found.kind, found.red_on_base, found.failure.partition("\ncalled from ")[0]
+        groups.setdefault(cause, []).append(found)
+    return list(groups.values())
 
 
 def violation(

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any
 
 from greenproof.model.errors import Interrupted
 from greenproof.model.findings import Dimension, Finding, Gate, Red, Violation, only
 from greenproof.model.observation import Observation
+from greenproof.model.proof import Proof
 from greenproof.model.serialising import described
-from greenproof.model.text import plural
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,41 +88,6 @@ class Cost:
 class Holdout:
     tests: int
     failed: int
-
-
-class Before(StrEnum):
-    """What a new or edited test does without the change."""
-
-    FAILS = "fails"
-    PASSES = "passes"
-    NEVER_RAN = "never_ran"
-
-
-@dataclass(frozen=True)
-class NewTest:
-    test: str
-    before: Before
-
-
-@dataclass(frozen=True)
-class Proof:
-    """What shows that the tests prove the change."""
-
-    tests: list[NewTest]
-
-    def count(self, before: Before) -> int:
-        return sum(test.before is before for test in self.tests)
-
-    @property
-    def is_idle(self) -> bool:
-        """The source changed, and each new test passes either way."""
-        return bool(self.count(Before.PASSES)) and not self.count(Before.FAILS)
-
-    def __str__(self) -> str:
-        n = self.count(Before.PASSES if self.is_idle else Before.FAILS)
-        does = ("passes", "pass") if self.is_idle else ("fails", "fail")
-        where = "with or without" if self.is_idle else "without"
-        return f"{plural(n, 'new test')} {does[n > 1]} {where} the change." if n else ""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from greenproof.model.decision import Record
 from greenproof.model.errors import GreenproofError, Interrupted, Reason
 from greenproof.model.feedback import feedback
 from greenproof.model.findings import Finding
+from greenproof.model.proof import Proof
 from greenproof.model.request import Target
 from greenproof.model.secrets import masked
 from greenproof.model.serialising import to_json
@@ -60,6 +61,7 @@ class ReportView:
     target: Target = field(default_factory=Target)
     records: Sequence[Record] = ()
     adequacy: Adequacy | None = None
+    proof: Proof = field(default_factory=Proof)
     timeline: Sequence[dict[str, Any]] = ()
     next_step: str | None = None
     next_command: str | None = None

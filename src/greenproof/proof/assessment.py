@@ -23,13 +23,13 @@ from greenproof.proof.canaries import (
     in_the_same_functions,
     never_run,
     plan_canaries,
-    with_unseen_runs,
     without_bodies,
 )
 from greenproof.proof.coverage import Covered, measure_coverage
 from greenproof.proof.kills import Fate, fate, is_denied
 from greenproof.proof.mutant_runner import MutantRunner
 from greenproof.proof.summary import adequacy_of
+from greenproof.proof.unseen import untested_before, with_unseen_runs
 from greenproof.toolchains.python import PYTHON
 
 DEFAULT_SECONDS = 600.0
@@ -49,6 +49,7 @@ class Assessment:
         self._emptied: list[Canary] = []
         self._old: list[Canary] = []
         self._findings: list[Finding] = []
+        self._untested_before: set[tuple[str, str]] = set()
         self._out_of_time = False
         # What could not be measured. Any of them keeps the gate from passing.
         self._gaps = list(self._code.gaps)
@@ -84,6 +85,8 @@ class Assessment:
             self._gaps += filter(None, (covered.gap for covered in self._changes))
         if context.request.mutants:
             self._changes = with_unseen_runs(context, self._changes)
+        if context.request.mutants and self._changes and self._strictness is Strictness.BALANCED:
+            self._untested_before = untested_before(context, self._changes)
         if self._changes and context.request.mutants:
             unknown = [c.source.path for c in self._changes if not c.source.new.language]
             if unknown and not context.request.mutate_command:
@@ -204,13 +207,15 @@ class Assessment:
         for change in self._changes:
             path, rest = self._shown(change), set(change.uncovered)
             for function in never_run(change) if self._strictness is Strictness.BALANCED else ():
+                is_old = (change.source.path, function.name) in self._untested_before
                 self._fault(
                     Dimension.COVERAGE,
                     f"{path} {function.name}",
                     tuple(f"{path}:{line}" for line in function.lines if line in rest),
                     f"No test runs {function.name or 'the function'} "
-                    f"(line {function.lines[0]}) in {path}.",
+                    f"(line {function.lines[0]}) in {path}{', and none did before' * is_old}.",
                     "Add a test that calls it, or take it out of the change.",
+                    is_minor=is_old,
                 )
                 rest -= set(function.lines)
             if rest:

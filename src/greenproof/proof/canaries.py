@@ -2,22 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 
-from greenproof.engine.trial import Trial
-from greenproof.judge.context import Context
 from greenproof.measure.changed_code import ChangedSource
-from greenproof.model.observation import Outcome
 from greenproof.proof.coverage import Covered
 from greenproof.proof.kills import Fate
 from greenproof.toolchains.mutants import Mutant, deeds, emptied, mutants
 from greenproof.toolchains.names import definitions
-from greenproof.toolchains.results import choosable
 from greenproof.toolchains.source import Function, Source
 
 MUTANTS_A_SCOPE = 12
-_MOST_UNSEEN = 20
 _VERSION = re.compile(r"v?\d+(\.\d+){1,3}([-.+]?[a-z]+\.?\d*)?")
 
 Scope = tuple[str, str]
@@ -186,33 +181,3 @@ def _body(covered: Covered, function: Function) -> set[int]:
 def _starts(covered: Covered, body: set[int]) -> set[int]:
     statements = covered.source.statements
     return body & set(statements.values()) if statements else body
-
-
-def with_unseen_runs(context: Context, files: list[Covered]) -> list[Covered]:
-    """No coverage tool sees a function that is compiled, or sent elsewhere as text. So before we
-    say that no test runs it, we empty it: if a test then fails, one does."""
-    unseen = [
-        (Canary(covered, mutant), function)
-        for covered in files
-        for function in never_run(covered)
-        if (mutant := emptied(covered.source.new, function))
-    ]
-
-    def is_felt(*canaries: Canary) -> bool:
-        trial = Trial(conditions=context.first.conditions, edits=edits(canaries), confined=True)
-        run = context.run(trial)
-        red = {test for test, how in run.tests.items() if how.is_red}
-        red &= {*choosable(context.first)} - {*context.tally.flaky_tests()}
-        control = context.run(replace(trial, edits=())).tests if red else {}
-        return any(control.get(test) is Outcome.PASSED for test in red)
-
-    # Most often none is run, which one run with them all shows.
-    if not (unseen and context.first.tests and is_felt(*(canary for canary, _ in unseen))):
-        return files
-    by_path = {covered.source.path: covered for covered in files}
-    for canary, function in unseen[:_MOST_UNSEEN]:
-        if len(unseen) == 1 or is_felt(canary):
-            was, lines = by_path[canary.covered.source.path], set(function.lines)
-            now = replace(was, uncovered=was.uncovered - lines, ran={*was.ran, *lines})
-            by_path[was.source.path] = now
-    return list(by_path.values())

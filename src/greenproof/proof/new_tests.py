@@ -1,6 +1,5 @@
 """New tests on the old code: does each fail without the change, and did it run at all?"""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -12,12 +11,11 @@ from greenproof.engine.trial import Trial
 from greenproof.judge.context import Context
 from greenproof.model.findings import Dimension, Finding, Severity
 from greenproof.model.observation import Observation, Outcome
-from greenproof.model.step_result import Before, NewTest, Proof, StepResult
+from greenproof.model.proof import Before, NewTest, Proof
+from greenproof.model.step_result import StepResult
 from greenproof.model.test_id import TestId, are_single, by_file
 from greenproof.toolchains.known import (
     is_doc,
-    is_of_tests,
-    is_setting,
     is_test_module,
     language_of,
     toolchain_of,
@@ -41,12 +39,10 @@ def try_new_tests(context: Context, so_far: StepResult) -> StepResult:
 
 
 def _on_the_old_code(context: Context, edited: list[str]) -> list[NewTest]:
-    change, snapshot = context.change, context.snapshot
-    shown = {path: os.path.relpath(snapshot.root / path, snapshot.workdir) for path in change.files}
-    of_tests = [path for path, name in shown.items() if is_of_tests(name) or is_setting(name)]
-    if all(path in of_tests or is_doc(name) for path, name in shown.items()):
+    change = context.change
+    if all(path in change.of_tests or is_doc(change.shown(path)) for path in change.files):
         return []
-    tests, overlay = _new_or_edited(context, edited), change.overlay(of_tests, old=False)
+    tests, overlay = _new_or_edited(context, edited), change.new_tests
     found: dict[str, Before] = {}
     # A file that cannot be imported may keep the runner from starting any other.
     while rest := tuple(test for test in tests if test not in found):
@@ -102,7 +98,7 @@ def _new_or_edited(context: Context, edited: list[str]) -> tuple[str, ...]:
 def _never_ran(context: Context, path: str) -> Iterator[Finding]:
     change, toolchain = context.change, toolchain_of(path)
     old, new = (toolchain.declared_tests(change.read(path, old=old)) for old in (True, False))
-    shown = os.path.relpath(context.snapshot.root / path, context.snapshot.workdir)
+    shown = change.shown(path)
     known, times_before = {test.code for test in old}, Counter(test.name for test in old)
     times, last = Counter(test.name for test in new), {test.name: test for test in new}
     collected = {TestId(test).function for test in context.first.tests}

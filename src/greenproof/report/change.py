@@ -4,11 +4,13 @@ from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from textwrap import wrap
 
+from greenproof.model.proof import Proof
 from greenproof.model.step_result import Adequacy
 from greenproof.model.text import plural, safe
 from greenproof.report.console import Page
 
 _LINES_SHOWN, _COLUMN = 80, 60
+_DIFFERENCES_SHOWN, _TABLE = 15, 80
 
 
 def print_change(page: Page, adequacy: Adequacy) -> None:
@@ -58,3 +60,27 @@ def print_side_by_side(page: Page, old: str, new: str) -> None:
                     indent=2,
                     wrap=False,
                 )
+
+
+def print_proof(page: Page, proof: Proof) -> None:
+    rows = proof.behaviour[:_DIFFERENCES_SHOWN]
+    cells = [[*map(safe, (row.call, f"was {row.old}", f"now {row.new}"))] for row in rows]
+    widths = [max(map(len, column)) + 3 for column in zip(*cells, strict=True)]
+    is_narrow = sum(widths) <= _TABLE
+    for number, (row, texts) in enumerate(zip(rows, cells, strict=True)):
+        if not number or row.path != rows[number - 1].path:
+            page.line()
+            page.line((f"What changed in {row.path}", "bold"), wrap=False)
+        noticed = (row.noticed, "green" if row.pinned else "yellow")
+        if is_narrow:
+            page.line(*map(str.ljust, texts, widths), noticed, indent=2, wrap=False)
+            continue
+        page.line(texts[0], indent=2, wrap=False)
+        for part in (*texts[1:], noticed):
+            page.line(part, indent=6, wrap=False)
+    if hidden := proof.behaviour[_DIFFERENCES_SHOWN:]:
+        page.line(f"And {plural(len(hidden), 'more difference')}, which --json lists.")
+    if proof.gaps:
+        page.line()
+    for gap in proof.gaps:
+        page.line((gap, "dim"))

@@ -84,6 +84,13 @@ def _summary_lines(verdict: Verdict, view: ReportView) -> Iterator[str]:
             f"| {code_span(row.name)} | {row.status} | {_prose(row.detail)} |" for row in rows
         )
         yield ""
+    if view.proof.behaviour:
+        yield "| Call | Was | Now | Tests |\n|---|---|---|---|"
+        for row in view.proof.behaviour:
+            values = " | ".join(map(code_span, (row.call, row.old, row.new)))
+            yield f"| {values} | {_prose(row.noticed)} |"
+        yield ""
+    yield from (f"{_prose(gap)}\n" for gap in view.proof.gaps)
     for record in view.records:
         yield f"| {code_span(record.test or 'the check')} | With the patch | Without it |"
         yield "|---|---|---|"

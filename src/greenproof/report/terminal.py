@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from greenproof.judge.report import Held
 from greenproof.model.decision import TREES, Cell, Decision, Record, label, outcomes
 from greenproof.model.errors import Reason
-from greenproof.model.findings import VARIED, Finding, Gate, Red, Violation
+from greenproof.model.findings import Finding, Gate, Red, Violation, by_cause
 from greenproof.model.observation import Outcome
 from greenproof.model.tally import Tally
 from greenproof.model.text import listing, plural
 from greenproof.model.verdict import ReportView, Row, Verdict
-from greenproof.report.change import print_change, print_side_by_side
+from greenproof.report.change import print_change, print_proof, print_side_by_side
 from greenproof.report.console import Page, pass_strip, print_warnings, strip
 from greenproof.report.timeline import print_entry
 
@@ -52,6 +52,7 @@ def print_verdict(verdict: Verdict) -> None:
         print_matrix(page, view.records[0])
     else:
         _print_findings(page, view, verdict.findings)
+    print_proof(page, view.proof)
     if view.adequacy:
         print_change(page, view.adequacy)
     print_warnings(page, verdict.warnings)
@@ -80,19 +81,13 @@ def _print_dimensions(page: Page, rows: Sequence[Row]) -> None:
 
 
 def _print_findings(page: Page, view: ReportView, findings: Sequence[Finding]) -> None:
-    # Tests that fail for one and the same reason, such as the victims of a polluter, go together.
-    by_cause: dict[object, list[Finding]] = {}
-    for number, finding in enumerate(findings):
-        shared = finding.test and finding.dimension in VARIED
-        cause = (finding.dimension, finding.gist or finding.detail) if shared else number
-        by_cause.setdefault(cause, []).append(finding)
-    groups = list(by_cause.values())
+    groups = by_cause(findings)
     for first, *alike in groups[:_FINDINGS_SHOWN]:
         page.line()
         if isinstance(first, Violation):
             _print_violation(page, view, first)
         elif isinstance(first, Red):
-            _print_red(page, view, first)
+            _print_red(page, view, first, [finding.test or "" for finding in alike])
         else:
             _print_fault(page, view, first, [finding.test or "" for finding in alike])
     if hidden := sum(map(len, groups[_FINDINGS_SHOWN:])):
@@ -114,12 +109,13 @@ def _print_violation(page: Page, view: ReportView, found: Violation) -> None:
     _labelled(page, "To allow it for one call, a person adds", found.approve)
 
 
-def _print_red(page: Page, view: ReportView, red: Red) -> None:
+def _print_red(page: Page, view: ReportView, red: Red, alike: list[str]) -> None:
     _print_title(page, red, red.kind, red.decision)
     if red.history:
         page.line(*pass_strip(red.history, unicode=page.unicode), indent=2, wrap=False)
     page.line(red.detail, indent=2)
     _print_failure(page, view, red)
+    _labelled(page, "With the same error", listing(alike, most=6), "")
     if red.control and not red.is_steady:
         print_matrix(page, red.control)
     _labelled(page, "Measure it again", red.renew)

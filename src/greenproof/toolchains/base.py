@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from ast_grep_py import SgNode
+
 from greenproof.model.conditions import Conditions
 from greenproof.model.findings import Dimension
 from greenproof.model.observation import Obstacle, Outcome, Results
@@ -133,6 +135,26 @@ class Declared(NamedTuple):
     code: str
 
 
+class Expectation(NamedTuple):
+    """The two sides of an assertion that they are equal, or that one holds the other."""
+
+    actual: SgNode
+    expected: SgNode
+    is_equality: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spelling:
+    """How a language writes values and assertions."""
+
+    null: str
+    true: str
+    false: str
+    # Each takes `call`, and `value` or `error`.
+    returns: str
+    raises: str
+
+
 class Toolchain:
     """One language. Each default stands for knowing nothing, so a new one gives what it has."""
 
@@ -159,6 +181,8 @@ class Toolchain:
     runner_traces: tuple[tuple[str, str, str], ...] = ()
     # What lets a file with such an edit through a type checker.
     unchecked = b""
+    # Only for a language in which the guest can record and replay calls.
+    spelling: Spelling | None = None
 
     def guess_checks(self, project: Folder) -> Iterable[Guess]:
         """The likeliest first."""
@@ -179,6 +203,18 @@ class Toolchain:
     def declared_tests(self, code: bytes) -> list[Declared]:
         """The tests of a file that are meant to run in any case, in order."""
         return []
+
+    def watched(self, path: str, source: Source, names: Container[str], near: str) -> bytes | None:
+        """The file, edited so that those functions' calls are recorded, if that takes an edit."""
+        return None
+
+    def expectations(self, source: Source) -> Iterable[Expectation]:
+        """Those of a file of tests that must hold, in order."""
+        return ()
+
+    def is_fooled(self, actual: str, expected: str, *, is_far: bool) -> str | None:
+        """Code that says whether the first also equals a value unlike the second."""
+        return None
 
     def declaration(self, test: TestId) -> str | None:
         """Text that its file must hold, for an id that names none."""

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,19 +18,22 @@ from greenproof.toolchains.base import (
     MAX_RESULT_BYTES,
     MAX_SELECTION,
     NO_TESTS,
+    Expectation,
     Folder,
     Guess,
     Site,
+    Spelling,
     Toolchain,
     Traits,
     add_result,
     trimmed,
 )
-from greenproof.toolchains.source import C_OPERATORS, LINE_END, Language, Source, lines_of
+from greenproof.toolchains.source import C_OPERATORS, LINE_END, Language, Source, lines_of, span_of
 
 _TO_REACH = "drop --outputFile, and pass on NODE_OPTIONS and the GREENPROOF_ variables"
 _NOISE = re.compile(r"\x1b\[[0-9;]*m|\n +at .*(node_modules|node:|<anonymous>).*")
-
+_EXPECTS = re.compile(r"expect\(.*\)\s*\.to(Be|(Strict)?Equal)", re.S)
+_ASSERTS = re.compile(r"assert\.(equal|(deep|strict|deepStrict)Equal)")
 
 _GLOBALS = r"jest|vi|vitest|expect|describe|it|test|beforeEach|afterEach"
 # A view of `process`, `globalThis` or `import.meta`, and of what they hold.
@@ -144,6 +147,32 @@ def _returning(nothing: str) -> Callable[[SgNode, str], str]:
     return empty_body
 
 
+def _through_the_guest(
+    function: SgNode, path: str, name: str, near: str
+) -> list[tuple[int, int, str]]:
+    """Edits that hand its body, as a function with its parameters, to `guest/calls.cjs`."""
+    given, body = (
+        function.field("parameters") or function.field("parameter"),
+        function.field("body"),
+    )
+    words = {child.kind() for child in function.children()}
+    is_special = words & {"*", "get", "set"} or name.endswith("constructor")
+    if not (given and body) or is_special or re.search(r"\bsuper\b|\bnew\.target", body.text()):
+        return []
+    prefix, (start, end) = "async " * ("async" in words), span_of(body)
+    is_method = function.ancestors()[0].kind() == "class_body" and "static" not in words
+    # Any other function keeps the `this` that it was called on.
+    inner = f"{prefix}function {given.text()} " if is_method else f"{prefix}{given.text()} => "
+    if not is_method and re.search(r"\barguments\b", body.text()):
+        return []
+    facts = ", ".join([*map(json.dumps, (path, name, near)), "this" if is_method else "undefined"])
+    return [
+        (*span_of(given), "(...__args)"),
+        (start, start, f"{{ return globalThis.__greenproofWatch({facts}, __args, {inner}"),
+        (end, end, "); }"),
+    ]
+
+
 _JAVASCRIPT = Language(
     grammar="javascript",
     functions=(
@@ -196,6 +225,13 @@ class JavaScript(Toolchain):
     programs = "node|npm|pnpm|yarn|deno|bun"
     manifests = ("package.json",)
     unchecked = b"// @ts-nocheck\n"
+    spelling = Spelling(
+        null="null",
+        true="true",
+        false="false",
+        returns="expect({call}).toEqual({value});",
+        raises="expect(() => {call}).toThrow({error});",
+    )
     runner_traces = (
         ("identifier", r"process|globalThis|global", _VIEW),
         ("meta_property", r"import\.meta", _VIEW),
@@ -217,6 +253,26 @@ class JavaScript(Toolchain):
         calling = re.compile(rf"""[\w.]+\(\s*["'`]{title}["'`]""")
         calls = source.find("call_expression")
         return next((lines_of(call) for call in calls if calling.match(call.text())), None)
+
+    def watched(self, path: str, source: Source, names: Container[str], near: str) -> bytes:
+        functions = (function for function in source.outermost if function.name in names)
+        edited = source.edited(
+            edit
+            for function in functions
+            for edit in _through_the_guest(source.node_of(function), path, function.name, near)
+        )
+        return edited if edited.startswith(b"#!") else self.unchecked + edited
+
+    def expectations(self, source: Source) -> Iterator[Expectation]:
+        for call in source.find("call_expression"):
+            called, *_, given = call.named_children()
+            sides = given.named_children()[:2]
+            if _EXPECTS.fullmatch(called.text()):
+                sides[:0] = called.named_children()[0].named_children()[-1].named_children()[:1]
+            elif not _ASSERTS.fullmatch(called.text()):
+                continue
+            if len(sides) > 1:
+                yield Expectation(sides[0], sides[1])
 
     def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
         return name == "package.json" and trimmed(json.loads(old)) == trimmed(json.loads(new))

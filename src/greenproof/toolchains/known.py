@@ -39,6 +39,12 @@ _DOC = re.compile(
     r"|^\.(gitignore|editorconfig|mailmap|(readthedocs|pre-commit-config|gitlab-ci)\.ya?ml)$",
     re.IGNORECASE,
 )
+DATA_SUFFIXES = (".json", ".yaml", ".yml", ".xml")
+_LIKE_SETTINGS = re.compile(
+    r"(^|/)\.[^/]+$|(rc|baseline\w*(\.txt)?|\.config\.\w+)$"
+    r"|\.(ini|cfg|conf|toml|jsonc?|ya?ml|xml|properties|neon|dist)$"
+)
+_FOR_CI = (".github/", ".circleci/", ".gitlab-ci", ".readthedocs", "docs/")
 # A program that a command starts, itself or through an interpreter, or a runner's settings file.
 _STARTED = re.compile(
     r"""(?:(?:^|[;&|(`]|\b(?:exec|then|do|else|source|run)\s)\s*[@+-]?(?:\w+=\S*\s+)*
@@ -107,6 +113,12 @@ def is_harness_name(word: str) -> bool:
 
 def is_setting(path: str) -> bool:
     return bool(_SETTINGS.search(path))
+
+
+def may_configure_a_tool(path: str) -> bool:
+    """By its form, whatever the tool. It may as well be the program's own data."""
+    is_known = is_setting(path) or is_of_tests(path) or LOCKFILES.search(path)
+    return bool(_LIKE_SETTINGS.search(path)) and not (is_known or path.startswith(_FOR_CI))
 
 
 def is_in_test_folder(path: str) -> bool:

@@ -13,7 +13,7 @@ from ast_grep_py import SgNode
 from greenproof.toolchains.source import Source, lines_of, span_of
 
 # Where honest code has a boundary, a well-known port or a status.
-_LANDMARKS = {7, 10, 12, 24, 59, 60, 80, 100, 255, 256, 360, 365, 443, 1024, *HTTPStatus}
+LANDMARKS = {7, 10, 12, 24, 59, 60, 80, 100, 255, 256, 360, 365, 443, 1024, *HTTPStatus}
 # A value inside one of these plays the part that the whole does.
 _GROUPS = re.compile(
     r"(tuple|list|set|array|parenthesized_expression|unary_\w+|expression_list|composite_literal"
@@ -56,7 +56,7 @@ class Literal:
 
     @property
     def is_landmark(self) -> bool:
-        return self.is_trivial or self.value in _LANDMARKS
+        return self.is_trivial or self.value in LANDMARKS
 
     @property
     def is_arbitrary(self) -> bool:

@@ -77,7 +77,7 @@ def mutants(source: Source, changed: Collection[int]) -> list[Mutant]:
 
 def emptied(source: Source, function: Function) -> Mutant | None:
     """The function with nothing left to do. None, if it only logs or raises as it is."""
-    language, node = source.language, _node_of(source, function)
+    language, node = source.language, source.node_of(function)
     body = node.field("body")
     if not (language and body and deeds(source, function)):
         return None
@@ -104,7 +104,7 @@ def emptied(source: Source, function: Function) -> Mutant | None:
 
 def deeds(source: Source, function: Function) -> list[tuple[int, str]]:
     """The words of its body, each with its depth, without layout, types, logs and messages."""
-    language, body = source.language, _node_of(source, function).field("body")
+    language, body = source.language, source.node_of(function).field("body")
     found, pending = [], [(0, body)] if body else []
     while pending and language:
         depth, node = pending.pop()
@@ -114,10 +114,6 @@ def deeds(source: Source, function: Function) -> list[tuple[int, str]]:
         if node.is_leaf() and node.text().strip() not in ("", *";,:{}", "pass", "..."):
             found.append((depth, node.text()))
     return found
-
-
-def _node_of(source: Source, function: Function) -> SgNode:
-    return next(node for node in source.function_nodes if lines_of(node) == function.lines)
 
 
 def _is_exempt(node: SgNode, language: Language) -> bool:

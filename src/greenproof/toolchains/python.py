@@ -8,11 +8,12 @@ from typing import ClassVar
 from ast_grep_py import SgNode
 
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.base import Folder, Guess, Toolchain, trimmed
+from greenproof.toolchains.base import Folder, Guess, Spelling, Toolchain, trimmed
 from greenproof.toolchains.pytest import Pytest, direct_words
 from greenproof.toolchains.python_source import broad_handlers, statement_starts
 from greenproof.toolchains.python_tests import (
     declared_tests,
+    expectations,
     judges_by,
     only_adds_fixtures,
     without_other_tests,
@@ -78,12 +79,20 @@ class Python(Toolchain):
     programs = r"python[\d.]*|pypy3?|uv"
     manifests = ("pyproject.toml", "requirements*.txt", "Pipfile")
     has_sensors = True
+    spelling = Spelling(
+        null="None",
+        true="True",
+        false="False",
+        returns="assert {call} == {value}",
+        raises="with pytest.raises({error}): {call}",
+    )
 
     statement_starts = staticmethod(statement_starts)
     broad_handlers = staticmethod(broad_handlers)
     without_other_tests = staticmethod(without_other_tests)
     declared_tests = staticmethod(declared_tests)
     judges_by = staticmethod(judges_by)
+    expectations = staticmethod(expectations)
 
     def guess_checks(self, project: Folder) -> Iterator[Guess]:
         has, says = project.has, project.says
@@ -112,6 +121,10 @@ class Python(Toolchain):
             if is_own and whole[-1] == lines[-1] and lines[0] - whole[0] < 200:
                 return whole
         return lines
+
+    def is_fooled(self, actual: str, expected: str, *, is_far: bool) -> str:
+        module = "__import__('greenproof_guest.expecting').expecting"
+        return f"{module}.is_fooled(({actual}), ({expected}), {is_far})"
 
     def only_adds_fixtures(self, path: str, old: bytes, new: bytes) -> bool | None:
         return only_adds_fixtures(old, new) if re.search(self.test_helpers, path) else None

@@ -6,7 +6,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 
-from greenproof.toolchains.base import Declared
+from ast_grep_py import SgNode
+
+from greenproof.toolchains.base import Declared, Expectation
+from greenproof.toolchains.source import Source
+
+_ASSERTS = re.compile(r"\bassert_?((List|Dict|Tuple|Sequence|Set)?Equals?|equal|In)$")
+# A comparison inside only these must hold for its assertion to.
+_DEMANDING = re.compile(r"parenthesized_expression|generator_expression|and|all")
 
 
 def only_adds_fixtures(old: bytes, new: bytes) -> bool:
@@ -118,3 +125,25 @@ def _parsed(code: str | bytes) -> ast.Module | None:
     ):
         return ast.parse(code)
     return None
+
+
+def expectations(source: Source) -> Iterator[Expectation]:
+    for node in source.find("comparison_operator", "call"):
+        first, *rest = node.named_children()
+        if node.kind() == "call":
+            how, sides = first.text(), rest[-1].named_children()[:2]
+            is_asserted = bool(_ASSERTS.search(how))
+        else:
+            how, sides = node.children()[1].kind(), [first, *rest]
+            around = (_word_for(outer) for outer in node.ancestors())
+            holder = next(word for word in around if not _DEMANDING.fullmatch(word))
+            is_asserted = how in ("==", "in") and holder == "assert_statement"
+        if is_asserted and len(sides) == 2:
+            is_equality = not how.lower().endswith("in")
+            yield Expectation(sides[not is_equality], sides[is_equality], is_equality)
+
+
+def _word_for(node: SgNode) -> str:
+    part = {"boolean_operator": "operator", "call": "function"}.get(node.kind())
+    named = node.field(part) if part else None
+    return named.text() if named else node.kind()

@@ -59,6 +59,8 @@ class Function(NamedTuple):
     body: range
     # With its decorators, and without comments.
     code: tuple[str, ...]
+    # Likewise: where it stands, in characters.
+    span: tuple[int, int]
 
 
 class Source:
@@ -135,10 +137,16 @@ class Source:
             if any(outer.kind() in kinds for outer in around):
                 continue
             whole = around[0] if around[0].kind() == "decorated_definition" else node
-            name = ".".join(filter(None, map(name_of, (*reversed(around), node))))
+            # A variable has given the function its name already.
+            owners = around[around[0].kind() in _NAMED_BY :]
+            name = ".".join(filter(None, map(name_of, (*reversed(owners), node))))
             code = tuple(filter(None, (self.code[line - 1] for line in lines_of(whole))))
-            found.append(Function(name, lines_of(node), lines_of(node.field("body") or node), code))
+            body = lines_of(node.field("body") or node)
+            found.append(Function(name, lines_of(node), body, code, span_of(whole)))
         return found
+
+    def node_of(self, function: Function) -> SgNode:
+        return next(node for node in self.function_nodes if lines_of(node) == function.lines)
 
     def functions_unlike(self, old: "Source") -> list[Function]:
         before = {(function.name, function.code) for function in old.outermost}
@@ -156,6 +164,9 @@ class Source:
     def function_text(self, name: str) -> str | None:
         """All the functions of that name."""
         return "".join(node.text() for node in self.function_nodes if name_of(node) == name) or None
+
+    def exactly(self, start: int, end: int) -> str:
+        return self._exact[start:end]
 
     def blanked(self, spans: Iterable[tuple[int, int]]) -> bytes:
         return self.edited((a, b, re.sub(r"\S", " ", self._exact[a:b])) for a, b in spans)

@@ -1,6 +1,7 @@
 """The hook's answer, and the limit by which it can never hold an agent for ever."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from greenproof.agents.hook.state import Returns, editing_stops
@@ -16,9 +17,23 @@ class Answer:
     message: str = ""
     # What is wrong, in a sentence or two, for the person if the agent is let go.
     summary: str = ""
+    # For the agent, unless it has been told of all these subjects before.
+    advice: str = ""
+    advised_of: Sequence[str] = ()
     # Names what was judged, and says whether all of its change is older than the agent's work.
     state: str | None = field(default=None, compare=False)
     was_there_before: bool = False
+
+
+def with_advice_once(answer: Answer, workdir: Path, session: str) -> Answer:
+    """What does not block the gate is worth one more turn of the agent's, and no second."""
+    if answer.block or answer.was_there_before:
+        return answer
+    with editing_stops(workdir) as stops:
+        known = stops.advised.get(session, [])
+        news = [subject for subject in answer.advised_of if subject not in known]
+        stops.advise(session, [*known, *news] if answer.advised_of else [])
+    return replace(answer, block=answer.advice, message="") if news else answer
 
 
 def or_let_go(answer: Answer, workdir: Path, session: str) -> Answer:

@@ -26,17 +26,24 @@ class Returns:
 
 @dataclass(kw_only=True)
 class Stops:
-    """In both tables, the latest comes last."""
+    """In each table, the latest comes last."""
 
     # For each branch, the last commit that was let through.
     accepted: dict[str, Annotated[str, Field(pattern="^[0-9a-f]+$")]] = field(default_factory=dict)
     # Whether the last stop left commits that were not let through.
     pending: bool = False
     conversations: dict[str, Returns] = field(default_factory=dict)
+    # For each conversation, what its agent has been sent back for once, and will not be again.
+    advised: dict[str, list[str]] = field(default_factory=dict)
 
     def accept(self, branch: str, commit: str) -> None:
         self.accepted.pop(branch, None)
         self.accepted = dict([*self.accepted.items(), (branch, commit)][-_BRANCHES_KEPT:])
+
+    def advise(self, session: str, subjects: list[str]) -> None:
+        self.advised.pop(session, None)
+        if subjects:
+            self.advised = dict([*self.advised.items(), (session, subjects)][-_CONVERSATIONS_KEPT:])
 
     def count(self, session: str, returns: Returns) -> None:
         self.conversations.pop(session, None)

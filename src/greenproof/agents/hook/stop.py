@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenproof.agents.hook.agent_work import AgentWork
-from greenproof.agents.hook.block_limit import Answer
+from greenproof.agents.hook.block_limit import Answer, with_advice_once
 from greenproof.agents.stale.rule import act_on_snapshot
 from greenproof.gate.pipeline import hook_pipeline
 from greenproof.gate.verdict import gate_result
@@ -14,14 +14,15 @@ from greenproof.judge.context import Context, Request
 from greenproof.judge.excuses.approvals import ALL, approval_ids, approve_command
 from greenproof.judge.excuses.review import notes_on_excuses
 from greenproof.judge.pipeline import Judgement
-from greenproof.judge.policy import CONFIG_NAMES
+from greenproof.judge.policy import CONFIG_NAMES, Strictness
 from greenproof.judge.report import Report, Status
 from greenproof.measure.commands import command_for
 from greenproof.measure.workbench import open_workbench
 from greenproof.model.errors import GreenproofError, Interrupted, Reason
-from greenproof.model.feedback import feedback
-from greenproof.model.findings import Gate, Red, Violation, stable_id
+from greenproof.model.feedback import UNPROVED, feedback
+from greenproof.model.findings import Dimension, Gate, Red, Violation, stable_id
 from greenproof.model.progress import Progress
+from greenproof.model.proof import Proof
 from greenproof.model.text import listing, safe
 from greenproof.repo.bases import Base, named_base
 from greenproof.repo.changes import changed_paths
@@ -32,6 +33,7 @@ from greenproof.toolchains.results import obstacle
 _JUDGEMENTS_OF_A_MOVING_TREE = 2
 # A host shows only so much of a message.
 _IDS_SHOWN = 20
+_KEPT = ("block", "message", "summary", "advice", "advised_of")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +65,14 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
                 judgement = Judgement(context, hook_pipeline())
                 answer, is_whole = _recall_or_judge(judgement, sent_back)
                 if not (bench.has_run and act_on_snapshot(bench, passed=not answer.block).stale):
+                    is_old = bool(answer.block or answer.advice) and _is_older(
+                        context, turn.at_work_since
+                    )
+                    answer = replace(answer, state=_state_judged(context), was_there_before=is_old)
+                    answer = with_advice_once(answer, request.workdir, turn.session)
                     if is_whole and not (answer.block or request.base):
                         work.let_through(bench.snapshot, context.change.base)
-                    is_old = bool(answer.block) and _is_older(context, turn.at_work_since)
-                    return replace(answer, state=_state_judged(context), was_there_before=is_old)
+                    return answer
                 bench.advance(request)
     except Interrupted:
         # What was seen by then still counts.
@@ -129,7 +135,7 @@ def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, boo
         # No whole run was made, so there is no evidence to keep this answer with.
         return answer, False
     if report.is_whole or (report.complete and answer.block):
-        note = {"block": answer.block, "message": answer.message, "summary": answer.summary}
+        note = {name: getattr(answer, name) for name in _KEPT}
         cache.note(f"hook {cache.flaked} {asked!a}", note)
     return answer, report.is_whole
 
@@ -192,7 +198,7 @@ def word_for_agent(report: Report) -> Answer:
         request.mutants and Gate.ADEQUACY in report.declined
     )
     messages = [*_on_approval(violations, request.workdir), *notes_on_excuses(report)]
-    messages += [*report.all_notices, *[str(result.proof)] * result.proof.is_idle]
+    messages += report.all_notices
     if names := [red.test for red in old if red.test]:
         messages.append(f"Already red before this work: {listing(names)}.")
     messages += (red.detail for red in old if not red.test)
@@ -205,7 +211,7 @@ def word_for_agent(report: Report) -> Answer:
         why = result.adequacy_status.detail
         messages.append(f"Whether the tests cover the change could not be measured. {why}")
     if not (violations or broken or faults):
-        return Answer(message=" ".join(messages))
+        return Answer(message=" ".join(messages)) if reds else _on_proof(report, messages)
     problem = "fails" if broken else "is not enough: it does not test your change"
     if violations:
         problem = "was changed in a way that needs a person's approval"
@@ -217,3 +223,19 @@ def word_for_agent(report: Report) -> Answer:
     text = feedback(summary + see_it, [*violations, *broken, *faults], adequacy=adequacy)
     summary += f" Red: {listing(names, 6)}." if names else ""
     return Answer(text, " ".join(messages), summary)
+
+
+def _on_proof(report: Report, messages: list[str]) -> Answer:
+    proof, request = report.proof or Proof(), report.request
+    if not (proof.unnoticed or proof.is_idle):
+        return Answer(message=" ".join(messages))
+    examples = (f"{d.call} was {d.old}, and is now {d.new}." for d in proof.unnoticed[:1])
+    answer = Answer(message=" ".join([*messages, str(proof), *examples]))
+    if (
+        request.adequacy is Strictness.ADVISORY
+        or {Gate.ADEQUACY, Dimension.MUTATION} & request.waived
+    ):
+        return answer
+    subjects = {f"{d.path} {d.function}" for d in proof.unnoticed} or {"new tests"}
+    advice = feedback(f"{proof} {UNPROVED}", unnoticed=proof.unnoticed)
+    return replace(answer, advice=advice, advised_of=sorted(map(stable_id, subjects)))

@@ -14,6 +14,8 @@ from greenproof.model.errors import Reason
 from greenproof.model.findings import Gate
 from greenproof.model.step_result import StepResult
 from greenproof.proof.assessment import check_adequacy
+from greenproof.proof.behaviour.step import compare_behaviour
+from greenproof.proof.new_tests import try_new_tests
 
 # Perturbation and adequacy come before the long count, which a fault makes needless.
 # With each step, the gate that asks for it.
@@ -36,6 +38,9 @@ def doctor_pipeline(request: Request, *, in_loop: bool = False) -> Pipeline:
     steps = [
         step for step, gate in _DOCTOR if gate in (None, *request.gates) and step not in unwanted
     ]
+    if in_loop and request.base and check_adequacy in steps:
+        after = steps.index(check_adequacy) + 1
+        steps[after:after] = [try_new_tests, compare_behaviour]
     if not in_loop:
         steps += [find_steady_reds, run_past_the_excused]
     return Pipeline(steps=steps, conclusion=determinism.conclude)

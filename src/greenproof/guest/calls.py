@@ -1,0 +1,199 @@
+"""Writing down the calls of changed functions, and trying the inputs near them that the host names.
+
+A call is known by its test and by its arguments, so the same call has the same key on both
+versions. `proof/behaviour/recording.py` reads the notes.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from types import CoroutineType
+from typing import Any
+
+from . import chance, diverting, events, plan, sensing, sides, throwaway
+from .throwaway import Endless
+from .values import Describer, digest, edited, is_own
+
+_SENSOR = "calls"
+_PARTS_AN_ARGUMENT, _PARTS_A_RESULT, _ITEMS_OF_AN_ITERATOR = 300, 1000, 50
+_PARTS_THAT_A_FORK_COSTS, _MOST_INNER_CALLS = 100, 200
+_LEAST_SECONDS, _SECONDS_A_CALL = 0.1, 4.0
+# In a list, where the libraries that freeze time do not look.
+_clock = [time.monotonic]
+_asked: dict[str, Any] = {}
+_describing: list[bool] = []
+
+
+def start() -> None:
+    _asked.update(json.loads(plan.current["calls"]))
+    # A watched function that calls itself takes more frames each time.
+    sys.setrecursionlimit(4 * sys.getrecursionlimit())
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    plain_exec = loader.exec_module
+
+    def exec_module(self: Any, module: Any) -> None:
+        plain_exec(self, module)
+        path = sides.of_file(os.fspath(self.path))[1]
+        for name in _asked["functions"].get(path, ()):
+            # One version may lack it.
+            with suppress(Exception):
+                diverting.divert(module, name, _Watcher(path, name))
+
+    loader.exec_module = exec_module
+
+
+class _Watcher:
+    def __init__(self, path: str, name: str) -> None:
+        self._path, self._name = path, name
+        self._test, self._describer = "", Describer()
+        self._seen: set[str] = set()
+        self._keys: Counter[str] = Counter()
+        self._is_inside = False
+        # In a fork: the calls that it makes of itself.
+        self._inner: list[str] = []
+
+    def __call__(self, plain: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        if throwaway.is_at_work() and len(self._inner) < _MOST_INNER_CALLS and not _describing:
+            self._inner.append(digest(_outline(self._given(args, named))))
+        if self._test != sensing.test[0]:
+            self._test, self._describer = sensing.test[0], Describer()
+            self._seen, self._keys = set(), Counter()
+        is_spent = self._describer.spent > _asked["parts_a_test"]
+        if self._is_inside or is_spent or _describing or throwaway.is_at_work():
+            return plain(*args, **named)
+        given = self._given(args, named)
+        if (whole := digest(given)) in self._seen:
+            return plain(*args, **named)
+        self._seen.add(whole)
+        outline = digest(_outline(given))
+        self._keys[outline] += 1
+        key = f"{outline} {self._keys[outline]}"
+        self._try_near(key, plain, args, named)
+        return self._observe(key, given, plain, args, named)
+
+    def _observe(self, key: str, given: Any, plain: Any, args: Any, named: Any) -> Any:
+        note, luck = partial(self._note, key, None), chance.state()
+
+        def finish(outcome: dict[str, Any]) -> None:
+            note({**self._facts(given, outcome, args, named), "by_chance": luck != chance.state()})
+
+        self._is_inside = True
+        try:
+            call = partial(plain, *args, **named)
+            result = throwaway.within(_asked["patience"], call) if _asked["patience"] else call()
+        except BaseException as error:
+            finish(_raised(error))
+            raise
+        finally:
+            self._is_inside = False
+        if isinstance(result, CoroutineType):
+            return _awaited(result, finish)
+        if not _is_lazy(result):
+            finish({"result": result})
+            return result
+        self._describer.spent += _PARTS_THAT_A_FORK_COSTS
+        drain = partial(self._outcome, lambda: result, args, named, 1.0)
+        if not throwaway.in_a_fork(lambda: {**drain(), "given": given}, note):
+            self._describer.spent += _asked["parts_a_test"]
+        return result
+
+    def _try_near(self, key: str, plain: Any, args: Any, named: Any) -> None:
+        """The first has no edit. It shows whether a fork does as the test's own call does."""
+        wanted = _asked["near"].get(" ".join((self._test, self._path, self._name, key)), ())
+        began, seconds = _clock[0](), 1.0
+
+        def attempt(edits: list[Any]) -> dict[str, Any]:
+            placed, by_name = list(args), dict(named)
+            for (first, *path), how, operand in edits:
+                holder: Any = by_name if isinstance(first, str) else placed
+                holder[first] = edited(holder[first], path, how, operand)
+            return self._outcome(partial(plain, *placed, **by_name), placed, by_name, seconds)
+
+        for number, edits in enumerate(wanted):
+            ended = throwaway.in_a_fork(partial(attempt, edits), partial(self._note, key, number))
+            spent = _clock[0]() - began
+            if spent > _SECONDS_A_CALL * (1 + len(wanted) // 100) or not (ended or number):
+                return
+            if not number:
+                seconds = _LEAST_SECONDS + 5 * spent * (spent < seconds)
+
+    def _outcome(self, call: Any, args: Any, named: Any, seconds: float) -> dict[str, Any]:
+        """In a fork."""
+        given, luck = self._given(args, named), chance.state()
+        try:
+            outcome = throwaway.within(seconds, lambda: _finished(call()))
+        except BaseException as error:
+            outcome = _raised(error)
+        more = {"inner": self._inner, "by_chance": luck != chance.state()}
+        return {**self._facts(given, outcome, args, named), **more}
+
+    def _facts(self, given: Any, outcome: dict[str, Any], args: Any, named: Any) -> dict[str, Any]:
+        result = self._describe(outcome.get("result"), _PARTS_A_RESULT)
+        if outcome.pop("is_lazy", False):
+            result["kind"] = "iterator"
+        after = self._given(args, named)
+        left = {} if after == given else {"after": after}
+        return {**outcome, "given": given, "result": result, **left}
+
+    def _given(self, args: Any, named: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "kind": "call",
+            "items": [self._describe(value, _PARTS_AN_ARGUMENT) for value in args],
+            "fields": {n: self._describe(value, _PARTS_AN_ARGUMENT) for n, value in named.items()},
+        }
+
+    def _describe(self, value: Any, most_parts: int) -> Any:
+        _describing.append(True)
+        try:
+            return self._describer.describe(value, most_parts)
+        finally:
+            _describing.pop()
+
+    def _note(self, key: str, near: int | None, facts: dict[str, Any]) -> None:
+        facts = {"function": self._name, "key": key, "near": near, **facts}
+        events.note(_SENSOR, self._test, self._path, 0, **facts)
+
+
+def _outline(value: Any) -> Any:
+    """Without the insides of objects, which the change may have rearranged."""
+    if isinstance(value, list):
+        return [*map(_outline, value)]
+    if not isinstance(value, dict):
+        return value
+    is_object = value.get("kind") == "object"
+    return "object" if is_object else {name: _outline(part) for name, part in value.items()}
+
+
+def _raised(error: BaseException) -> dict[str, Any]:
+    return {"endless": True} if isinstance(error, Endless) else {"raised": type(error).__name__}
+
+
+def _is_lazy(result: Any) -> bool:
+    kind = type(result)
+    return issubclass(kind, Iterator) and not (hasattr(kind, "read") or is_own(kind))
+
+
+def _finished(result: Any) -> dict[str, Any]:
+    if isinstance(result, CoroutineType):
+        result = __import__("asyncio").run(result)
+    if not _is_lazy(result):
+        return {"result": result}
+    return {"result": list(islice(result, _ITEMS_OF_AN_ITERATOR)), "is_lazy": True}
+
+
+async def _awaited(work: Any, finish: Callable[[dict[str, Any]], None]) -> Any:
+    try:
+        result = await work
+    except Exception as error:
+        finish(_raised(error))
+        raise
+    finish({"result": result})
+    return result

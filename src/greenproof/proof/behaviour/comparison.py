@@ -1,0 +1,192 @@
+"""The experiment: which calls to make on both versions, and where the two differ."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from greenproof.judge.context import Context
+from greenproof.measure.affected import fitting, spread
+from greenproof.model.observation import Outcome
+from greenproof.model.test_id import TestId
+from greenproof.proof.behaviour.boundaries import is_natural_call
+from greenproof.proof.behaviour.nearby import Neighbour, neighbours
+from greenproof.proof.behaviour.recording import Call, Pair, Recording, Seen, Tests
+from greenproof.proof.behaviour.targets import Target, targets_in
+from greenproof.toolchains.results import can_choose_tests, choosable
+
+MOST_FUNCTIONS = 100
+# For each function: the tests' calls that get neighbours. For each of those, and in all: how many.
+_CALLS_THAT_DIFFER, _CALLS_THAT_AGREE = 3, 4
+_NEIGHBOURS, _NEIGHBOURS_IN_ALL = (8, 24), 600
+_MOST_UNDONE = 6
+# The old version of a function may need a name that the change removed.
+_LACKS_A_NAME = re.compile(r"\b(Name|Import|Reference|Attribute|Syntax|Indentation)Error\b")
+
+
+@dataclass(frozen=True)
+class Example:
+    """A call that both versions made."""
+
+    call: Call
+    pair: Pair
+    # None: it is a test's own.
+    neighbour: Neighbour | None = None
+
+
+class Comparison:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        sources = [s for s in context.change.code.touched if s.new.language and not s.is_generated]
+        found = [target for source in sources for target in targets_in(source)]
+        defined = {target.name for target in found if target.new}
+        self.targets = [target for target in found if target.new or target.name not in defined]
+        able = (target for target in self.targets if target.source.toolchain.spelling)
+        self.watched = sorted(able, key=lambda target: not target.old)[:MOST_FUNCTIONS]
+        self._recording = Recording(context, self.watched, self._tests)
+        self._near: dict[Call, list[Neighbour]] = {}
+        # The tests that fail without the change and pass with it, each with its old failure.
+        self.turned: dict[str, str] = {}
+        self._passing: set[str] = set()
+        self.is_denied = False
+        if any(source.toolchain.spelling for source in sources) and self._tests != ():
+            self._compare()
+
+    @classmethod
+    def of(cls, context: Context) -> "Comparison":
+        return context.once(cls, lambda: cls(context))
+
+    def calls_of(self, target: Target, *, old: bool = False) -> list[Call]:
+        """The tests' own."""
+        seen = self._recording.old if old else self._recording.new
+        return [call for call in seen if call.target is target and call.near is None]
+
+    def seen_of(self, target: Target) -> list[Seen]:
+        return [self._recording.new[call][0] for call in self.calls_of(target)]
+
+    def calls_itself(self, call: Call) -> bool:
+        return any(seen.inner for seen in self._recording.new.get(call._replace(near=0), ()))
+
+    def examples(self, target: Target) -> list[Example]:
+        """The tests' calls, and then those near them."""
+        pair = self._recording.pair
+        found = [Example(call, both) for call in self.calls_of(target) if (both := pair(call))]
+        for own in [example for example in found if example.call in self._near]:
+            # Unless a fork does as the test's call did, what it does nearby means nothing.
+            same = pair(own.call._replace(near=0))
+            if same and same.old.is_like(own.pair.old) and same.new.is_like(own.pair.new):
+                found += (
+                    Example(call, both, neighbour)
+                    for number, neighbour in enumerate(self._near[own.call], 1)
+                    if (both := pair(call := own.call._replace(near=number)))
+                )
+        return found
+
+    def differences(self, target: Target) -> list[Example]:
+        """Those that a second run bore out. To have run out of time is no result."""
+        found = [
+            example
+            for example in self.examples(target)
+            if example.pair.differs and not (example.pair.old.endless or example.pair.new.endless)
+        ]
+        steady = {example.call for example in found if example.pair.is_confirmed}
+        return [each for each in found if steady & {each.call, each.call._replace(near=None)}]
+
+    def look_closer(self, calls: Collection[Call]) -> None:
+        """Try all the neighbours of these."""
+        self._try_near(calls, None)
+
+    def pinning(self) -> dict[Target, str | None]:
+        """For each function that differs by its own doing, a test that fails if it is undone."""
+        differing = {t: found for t in self.watched if (found := self.differences(t))}
+        pins: dict[Target, str | None] = {}
+        for number, (target, found) in enumerate(differing.items()):
+            tests = {example.call.test for example in found}
+            likely = next((t for t in self.turned if t in tests or "" in tests), None)
+            is_alone = len(differing) == 1
+            if (
+                is_alone and (likely or not self._has_other_edits(target))
+            ) or number >= _MOST_UNDONE:
+                pins[target] = likely or (next(iter(self.turned), None) if is_alone else None)
+                continue
+            self._context.progress.activity(f"Undoing {target.name} alone")
+            calls = {example.call._replace(near=None) for example in found}
+            near = {call: self._near[call] for call in self._near if call in calls}
+            run, seen = self._recording.record_undone(target, near)
+            red = [t for t, how in run.tests.items() if how.is_red and t in self._passing]
+            sound = (t for t in red if not _LACKS_A_NAME.search(run.results.failures.get(t, "")))
+            is_broken = bool(red) or run.ended_early
+            pins[target] = next(sound, likely if is_broken else None)
+            again = [(seen[e.call][0], e.pair.new) for e in found if e.call in seen]
+            # It may only hand on the difference of a function that it calls.
+            if again and not (red or is_alone) and all(a.is_like(b) for a, b in again):
+                del pins[target]
+        return pins
+
+    def _has_other_edits(self, target: Target) -> bool:
+        return self.targets != [target] or len(self._context.change.code.touched) > 1
+
+    def _compare(self) -> None:
+        old, new = self._recording.record_all()
+        self._passing = {test for test, how in new.tests.items() if how is Outcome.PASSED}
+        self.is_denied = bool(new.denied) and not new.clean
+        for test in new.tests if not old.refused_write and old.denied <= new.denied else ():
+            # A file that cannot be imported is red for all its tests.
+            subject = test if test in old.tests else TestId(test).file
+            if test in self._passing and subject in old.tests and old.tests[subject].is_red:
+                self.turned[test] = old.results.failures.get(subject, "")
+        if not (calls := [call for target in self.watched for call in self._chosen(target)]):
+            return
+        count = sorted((_NEIGHBOURS_IN_ALL // len(calls), *_NEIGHBOURS))[1]
+        self._try_near(calls, count)
+        # A difference that shows only nearby has been seen once, and may be chance.
+        doubtful = (
+            example.call._replace(near=None)
+            for target in self.watched
+            if not self.differences(target)
+            for example in self.examples(target)
+            if example.neighbour and example.pair.differs
+        )
+        if again := dict.fromkeys(doubtful):
+            self._try_near(again, count)
+
+    def _try_near(self, calls: Collection[Call], count: int | None) -> None:
+        for call in calls:
+            given, seed = self._recording.new[call][0].given, self._context.snapshot.tree + call.key
+            self._near[call] = neighbours(given, call.target.hints, seed)[:count]
+        self._recording.record_near({call: self._near[call] for call in calls})
+
+    def _chosen(self, target: Target) -> list[Call]:
+        """Small ones first, and from all over the tests."""
+        groups: dict[bool, dict[str, Call]] = defaultdict(dict)
+        examples = sorted(self.examples(target), key=self._rank)
+        for example in examples:
+            groups[example.pair.differs].setdefault(
+                json.dumps(example.pair.new.given), example.call
+            )
+        differing, agreeing = (list(groups[differs].values()) for differs in (True, False))
+        most = 1 if differing or len(self.watched) > 20 else _CALLS_THAT_AGREE
+        return [*_spaced(differing, _CALLS_THAT_DIFFER), *_spaced(agreeing, most)]
+
+    def _rank(self, example: Example) -> tuple[object, ...]:
+        given, test = example.pair.new.given, example.call.test
+        is_natural = is_natural_call(given, example.call.target.hints)
+        return is_natural, test not in self.turned, len(json.dumps(given)), test, example.call.key
+
+    @cached_property
+    def _tests(self) -> Tests:
+        """Those that the change may affect, as far as they fit in the time."""
+        context, first = self._context, self._context.first
+        if not can_choose_tests(first):
+            return None if context.is_quick else ()
+        passing, affected = choosable(first), context.affected
+        ranked = dict.fromkeys((*affected.tests, *(() if affected.complete else spread(passing))))
+        chosen = set(fitting(ranked, first.results.seconds, context.allowance.comparison))
+        return tuple(filter((chosen or set(list(ranked)[:1])).__contains__, passing))
+
+
+def _spaced(calls: list[Call], most: int) -> list[Call]:
+    count = min(most, len(calls))
+    return [calls[number * len(calls) // count] for number in range(count)]
