@@ -92,7 +92,7 @@ def _choose(today: Snapshot, wanted: int, code_only: bool, warnings: list[str]) 
             else "The history is no longer, and a root commit is not judged."
         )
         if code_only and latest[1:]:
-            why = f"No other of the latest {len(latest):,} changes code. Raise --last to search further."
+            why = f"No other of the latest {len(latest):,} commits changes code."
         if not commits:
             cause = f"No commit {'changes code and ' * code_only}has a parent to be judged against."
             raise GreenproofError(Reason.WORKSPACE_INVALID, cause, why)

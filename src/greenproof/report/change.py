@@ -76,8 +76,9 @@ def print_proof(page: Page, proof: Proof) -> None:
             page.line(*map(str.ljust, texts, widths), noticed, indent=2, wrap=False)
             continue
         page.line(texts[0], indent=2, wrap=False)
-        for part in (*texts[1:], noticed):
-            page.line(part, indent=6, wrap=False)
+        for text in texts[1:]:
+            page.line(text, indent=6, wrap=False)
+        page.line(noticed, indent=6, wrap=False)
     if hidden := proof.behaviour[_DIFFERENCES_SHOWN:]:
         page.line(f"And {plural(len(hidden), 'more difference')}, which --json lists.")
     if proof.gaps:
