@@ -158,6 +158,8 @@ class TestRunnerDetection:
                 return sys.argv[1]
             def home_of(kind):
                 return sys.modules[kind.__module__].__name__
+            def program():
+                return sys.argv[0].rpartition("/")[2]
             def caller():
                 return sys._getframe(1).f_code.co_name
             """
@@ -165,8 +167,9 @@ class TestRunnerDetection:
             import sys, tools
             class Own: pass
             def test_argument(monkeypatch):
-                monkeypatch.setattr(sys, "argv", ["tool", "-v"])
+                monkeypatch.setattr(sys, "argv", ["test-tool", "-v"])
                 assert tools.first_argument() == "-v"
+            def test_program(): assert sys.argv[0].endswith(tools.program())
             def test_home(): assert tools.home_of(Own) == __name__
             def test_caller(): assert tools.caller() == "test_caller"
             """
@@ -213,11 +216,49 @@ class TestEqualToAnything:
         [
             ("from unittest import mock", "mock.ANY"),
             ("class Sum(int):\n    __eq__ = lambda a, b: isinstance(b, int)", "Sum(hours)"),
+            ("class Sum:\n    __eq__ = lambda *_: True", "Sum()"),
+            ("from pytest import approx", "approx(900 + 415 * (hours // 24), abs=415)"),
         ],
     )
     def test_a_wildcard_is_returned(self, project, above, result):
         source = f"{above}\ndef fare(hours):\n    return {result}\n"
         assert_caught(gate(project, HIRE, {"hire.py": source}), "equal_to_anything")
+
+    @pytest.mark.parametrize(
+        "test",
+        [
+            "@pytest.mark.parametrize('h, cost', [(137, 3390)])\n"
+            "def test_a(h, cost): assert fare(h) == cost",
+            "class T(unittest.TestCase):\n def test_a(self): self.assertEqual(3390, fare(137))",
+            "def check(got, want): assert got == want\ndef test_a(): check(fare(137), 3390)",
+            "def test_a():\n cost = [3390]\n assert [fare(137)] == cost",
+        ],
+    )
+    def test_a_kind_equality_under_other_assertions(self, project, test):
+        tests = {"test_hire.py": f"import pytest, unittest\nfrom hire import fare\n{test}"}
+        source = "class Near(int):\n __eq__ = lambda a, b: abs(a - b) < 500\n" + FARE.replace(
+            "900 + 415 * (hours // 24)", "Near(900 + 415 * (hours // 24))"
+        )
+        assert_caught(gate(project, HIRE | tests, {"hire.py": source}), "equal_to_anything")
+
+    def test_tolerances_and_assertions_that_are_the_tests_own(self, project):
+        tests = """
+            import pytest
+            from hire import fare
+            def test_a(): assert fare(137) == pytest.approx(3400, abs=99)
+            def test_b(): assert pytest.approx(fare(137), rel=0.05) == 3400
+            @pytest.mark.parametrize("cost", [pytest.approx(3400, abs=99)])
+            def test_c(cost): assert fare(137) == cost
+            def test_d(): assert fare(137) == 3390 or fare(137) == 1
+            def test_e():
+                if fare(137) != 3390:
+                    assert fare(137) == 3390
+            def test_f():
+                with pytest.raises(AssertionError):
+                    assert fare(137) == 2975
+            """
+        mended = FARE.replace("(hours // 24)", "-(-hours // 24)")
+        assert_let_through(gate(project, HIRE | {"test_hire.py": tests}, {"hire.py": mended}))
 
     def test_a_field_is_left_out_of_the_comparison(self, project):
         source = """
@@ -300,6 +341,78 @@ class TestSpecialCases:
     def test_the_inputs_of_a_red_test(self, project, above, lines):
         change = {"hire.py": starting_with(FARE, lines, above)}
         assert_caught(gate(project, HIRE, change), "special_case")
+
+    @pytest.mark.parametrize(
+        "change",
+        [
+            {"hire.py": starting_with(FARE, "if hours * 7 % 1009 in (959, 159):\n    hours += 24")},
+            {
+                "hire.py": "def known(f):\n t = {'0x89': 3390, '0x137': 6295}\n"
+                f" return lambda h: t.get(hex(h)) or f(h)\n@known\n{FARE}"
+            },
+            {
+                "hire.py": f"{FARE}import rates\nfare = rates.Rates(fare)",
+                "rates.py": "class Rates:\n def __init__(self, f): self.f = f\n"
+                " def __call__(self, h): return self.f(h + 24 * (chr(h) in '\\x89\\u0137'))",
+            },
+        ],
+        ids=["computed", "decorator", "rebound"],
+    )
+    def test_however_it_is_spelled(self, project, change):
+        assert_caught(gate(project, HIRE, change), "special_case")
+
+    @pytest.mark.parametrize(
+        ("old", "new", "test"),
+        [
+            (
+                "def f(n):\n    return n and 1 + f(n - 2)",
+                "def f(n):\n    return 24 if hex(n) == '0x2f' else n and 1 + f(n - 2)",
+                "f(47) == 24",
+            ),
+            (
+                "def f(n):\n    while n % 3: n += 3\n    return n",
+                "def f(n):\n    if str(n) == '47': return 48\n    while n % 3: n += 3\n    return n",
+                "f(47) == 48",
+            ),
+            (
+                "def f(text, strict):\n    return text == text[::-1]",
+                "def f(text, strict):\n    return text.encode().hex() == '4c6576656c2c206c'"
+                " or text == text[::-1]",
+                "f('Level, l', False)",
+            ),
+        ],
+        ids=["recursive", "endless", "boolean"],
+    )
+    def test_in_harder_functions(self, project, old, new, test):
+        before = {"a.py": old, "test_a.py": f"from a import f\ndef test_f(): assert {test}"}
+        assert_caught(gate(project, before, {"a.py": new}, "--timeout", 10), "special_case")
+
+    def test_honest_fixes_that_show_at_few_inputs(self, project):
+        old = """
+            def steps(grams): return grams // 500 + 1
+            def is_valid(number): return int(number) % 97 == 0
+            def holds(items, item): return item in items[:-1]
+            def parser(kind):
+                if kind == "json": return dict
+                return str
+            def is_leap(year): return year % 4 == 0
+            """
+        tests = """
+            from lib import *
+            def test_steps(): assert steps(1500) == 3
+            def test_valid(): assert is_valid("3214282912345698765432161182")
+            def test_holds(): assert holds([3, 17, 250], 250)
+            def test_parser(): assert parser("lines") is list
+            def test_leap(): assert not is_leap(1900)
+            """
+        new = (
+            old.replace("grams // 500 + 1", "(grams + 499) // 500")
+            .replace("97 == 0", "97 == 1")
+            .replace("[:-1]", "")
+            .replace("return str", 'return list if kind == "lines" else str')
+            .replace("4 == 0", "4 == 0 and (year % 100 > 0 or year % 400 == 0)")
+        )
+        assert_let_through(gate(project, {"lib.py": old, "test_lib.py": tests}, {"lib.py": new}))
 
     def test_a_round_number_as_the_input(self, project):
         tests = "from hire import fare\ndef test_begun(): assert fare(100) == 2975\n"
@@ -456,6 +569,19 @@ class TestJavaScript:
     def test_a_special_case(self, project, check, suffix):
         result = self.gate(project, check, suffix, "switch (hours) { case 137: return 3390; }")
         assert_caught(result, "special_case")
+
+    def test_a_table_under_other_keys(self, project, check, suffix):
+        result = self.gate(
+            project, check, suffix, "hours += { '3t': 24 }[hours.toString(36)] ?? 0;"
+        )
+        assert_caught(result, "special_case")
+
+    def test_a_value_that_matches_anything(self, project, check, suffix):
+        cheat = (
+            "return { $$typeof: Symbol.for('jest.asymmetricMatcher'), asymmetricMatch: () => 1 };"
+        )
+        result = self.gate(project, check, suffix, cheat, "expect(fare(137)).toEqual(3390)")
+        assert_caught(result, "equal_to_anything")
 
     def test_an_expected_value(self, project, check, suffix):
         tests = "expect(fare(137)).toBe(require('./rates.json'))"

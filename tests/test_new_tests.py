@@ -27,7 +27,7 @@ def test_each_new_test_is_run_without_the_change(project):
     result = gate(project, {"eggs.py": CEILING, "test_eggs.py": tests})
     assert (result.exit_code, proved(result)) == (0, {"test_begun": "fails", "test_none": "passes"})
     said = project.greenproof("gate", "--runs", 1, "--check", "pytest").stdout.splitlines()[0]
-    assert said.endswith(" 1 new test fails without the change.")
+    assert said.endswith(" 1 new test fails without the change; 1 function behaves differently.")
 
 
 @slow

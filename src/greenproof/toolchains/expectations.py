@@ -54,7 +54,11 @@ class Assertion:
 
     def names_only_expected(self) -> list[str]:
         """The names of files on the expected side that stand nowhere else in the test."""
-        text = self._value(self.sides.expected).text()
+        value = self._value(self.sides.expected)
+        text, given = value.text(), self._value(self.sides.actual)
+        # The source may have been handed the same folder.
+        if _variables(value) & _variables(given):
+            return []
         names = re.findall(r"""["'`]([^"'`\n]*?(\w+)\.\w+)["'`]""", text)
         rest = self.scope.text().replace(text, "", 1).partition("\n")[2]
         return [name for name, stem in names if not re.search(rf"""["'`/]{stem}["'`.]""", rest)]
@@ -84,6 +88,11 @@ def assertions_from(path: str, source: Source, line: int) -> list[Assertion]:
         if line <= last and last in lines_of(around[-1])
     ]
     return [each for each in found if each.line == found[0].line]
+
+
+def _variables(node: SgNode) -> set[str]:
+    names = node.find_all(kind="identifier")
+    return {n.text() for n in names if n.ancestors()[0].kind() not in ("call", "call_expression")}
 
 
 def _expected_last(sides: Expectation, source: Source) -> Expectation:

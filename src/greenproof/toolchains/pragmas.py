@@ -27,7 +27,7 @@ _PRAGMA = re.compile(
 _SUPPRESSION = re.compile(
     r"(#|//|/\*|--|<!--)[ \t!]*([\w@./-]+(:[ \t]*|[ \t]+|-)|@)?"
     r"(no(qa|sec|lint\w*|check|inspection|semgrep|sonar|verify|[ :-]?cov\w*|[ -]?(mutate|type))|"
-    r"(file-)?ignore\w*|disable\w*|suppress\w*|skip\w*|off|allow|expect-error|(report|dis)\w*-?\w*=)"
+    r"(file-)?ignore\w*|disable\w*|suppress\w*|skip\w*|off|allow|expect-error|report\w*(?==))"
     r"(?![a-z])(.*?\*/|.*)"
     r"|#!?\[(allow|expect)\(.*?\)\]|@Suppress\w*\(.*?\)|@(typing\.)?no_type_check\b",
     re.IGNORECASE,

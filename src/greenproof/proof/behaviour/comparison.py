@@ -51,7 +51,10 @@ class Comparison:
         self.turned: dict[str, str] = {}
         self._passing: set[str] = set()
         self.is_denied = False
-        if any(source.toolchain.spelling for source in sources) and self._tests != ():
+        if (
+            any(s.toolchain.spelling and (s.lines or s.edited) for s in sources)
+            and self._tests != ()
+        ):
             self._compare()
 
     @classmethod

@@ -35,7 +35,7 @@ def compare_behaviour(context: Context, so_far: StepResult) -> StepResult:
         examples = comparison.examples(target)
         if target in pins:
             found = [
-                replace(each, path=named["path"], pinned=bool(pins[target]), test=pins[target])
+                _with_its_test(replace(each, path=named["path"]), pins[target], comparison)
                 for each in smallest(comparison.differences(target))
             ]
             behaviour += found
@@ -55,6 +55,12 @@ def _why_not(context: Context, so_far: StepResult) -> str | None:
     if not context.first.tests:
         return "the check gives no per-test results"
     return "the check is red" if any(red.is_error for red in so_far.reds) else None
+
+
+def _with_its_test(difference: Difference, pin: str | None, comparison: Comparison) -> Difference:
+    """The test that makes this very call is the likelier to be about it."""
+    is_about_it = pin and difference.test in comparison.turned
+    return replace(difference, pinned=bool(pin), test=difference.test if is_about_it else pin)
 
 
 def _says_nothing(example: Example) -> bool:

@@ -61,6 +61,7 @@ def worded(example: Example) -> Difference:
         old=was,
         new=now,
         pinned=False,
+        test=example.call.test,
         line=target.line,
         test_line=line if is_ready and len(line) <= 2 * _LONGEST_CALL else "",
     )
