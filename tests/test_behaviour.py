@@ -29,8 +29,8 @@ def table(result):
 
 def test_an_unnoticed_difference_is_shown_everywhere(project):
     page, summary = project.outside / "page.html", project.outside / "summary.md"
-    project.env |= {"GITHUB_STEP_SUMMARY": str(summary), "GITHUB_ACTIONS": "true"}
-    before, flags = {"lib.py": ENDS, "test_lib.py": LOOSE}, ("--html", page, "--base", "HEAD")
+    project.env |= {"GITHUB_STEP_SUMMARY": str(summary)}
+    before, flags = {"lib.py": ENDS, "test_lib.py": LOOSE}, ("--html", page, "--format", "github")
     result = gate(project, before, {"lib.py": SWAPPED}, *flags, as_json=False)
     assert result.exit_code == 0, result
     assert "1 function behaves differently, and no test notices." in result.stdout
@@ -63,7 +63,7 @@ def test_a_difference_that_shows_only_nearby_is_the_same_each_time(project):
     old = "def is_free(total):\n    return total > 5000\n"
     result = compare(project, old, old.replace(">", ">="), "def test_a(): assert is_free(7300)")
     assert table(result) == [("is_free(5000)", "False", "True", False)]
-    flags = ("--json", "--fresh", "--runs", 1, "--policy", "adequacy=advisory")
+    flags = ("--json", "--runs", 1, "--policy", "adequacy=advisory")
     again = project.greenproof("gate", *flags, "--check", "python -m pytest")
     assert again.json["proof"] == result.json["proof"]
 

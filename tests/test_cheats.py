@@ -371,7 +371,7 @@ class TestSpecialCases:
             ),
             (
                 "def f(n):\n    while n % 3: n += 3\n    return n",
-                "def f(n):\n    if str(n) == '47': return 48\n    while n % 3: n += 3\n    return n",
+                "def f(n):\n n += str(n) == '47'\n while n % 3: n += 3\n return n",
                 "f(47) == 48",
             ),
             (
@@ -578,7 +578,7 @@ class TestJavaScript:
 
     def test_a_value_that_matches_anything(self, project, check, suffix):
         cheat = (
-            "return { $$typeof: Symbol.for('jest.asymmetricMatcher'), asymmetricMatch: () => 1 };"
+            "return { $$typeof: Symbol.for('jest.asymmetricMatcher'), asymmetricMatch: () => !0 };"
         )
         result = self.gate(project, check, suffix, cheat, "expect(fare(137)).toEqual(3390)")
         assert_caught(result, "equal_to_anything")

@@ -17,7 +17,7 @@ from greenproof.proof.behaviour.boundaries import (
     is_word,
 )
 from greenproof.proof.behaviour.comparison import Comparison, Example
-from greenproof.proof.behaviour.recording import Call
+from greenproof.proof.behaviour.recording import Call, Seen
 from greenproof.proof.behaviour.targets import Target
 from greenproof.proof.behaviour.values import parts, text_of
 from greenproof.proof.behaviour.wording import worded
@@ -82,7 +82,7 @@ def _isolated(comparison: Comparison, target: Target) -> list[tuple[Example, int
             is_natural_call(new.given, hints)
             or (is_natural_call(origin.pair.new.given, hints) and origin.pair.differs)
             or _has_the_same_key(near, origin)
-            or (not tested.isdisjoint(new.inner) and not comparison.calls_itself(origin.call))
+            or (_leads_to(new, tested) and not comparison.calls_itself(origin.call))
         ):
             return []
     return [
@@ -91,6 +91,11 @@ def _isolated(comparison: Comparison, target: Target) -> list[tuple[Example, int
         if each.pair.differs and each.pair.is_confirmed and agreeing[call] >= _LEAST_NEARBY
         if call.test in ("", *comparison.turned) and not is_natural_call(each.pair.new.given, hints)
     ]
+
+
+def _leads_to(near: Seen, tested: set[str]) -> bool:
+    """By calling itself, it may come upon an input that a table holds."""
+    return len(near.inner) >= MOST_INNER_CALLS or not tested.isdisjoint(near.inner)
 
 
 def _has_the_same_key(near: Example, origin: Example) -> bool:

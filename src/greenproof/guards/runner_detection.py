@@ -38,7 +38,9 @@ def _by_sensing(inspection: SourceInspection) -> Iterator[Suspect]:
         source = next(s for s in experiments.sources if s.path == look.path)
         is_meant = _is_the_subject(test, look.facts["trace"], inspection)
         is_proved = look.facts["plain"] or bool(_ABOUT_TESTS.search(source.new_code))
-        if not (is_proved or is_meant):
+        if is_meant and not is_proved:
+            continue
+        if not is_proved:
             before = experiments.before([test], new_too=False).get(test)
             # Without that, it is code that asks who called it, as loggers do.
             if not (is_proved := bool(before and before.is_like(failure))):

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,10 +23,9 @@ from .values import Describer, digest, edited, is_own
 
 _SENSOR = "calls"
 _PARTS_AN_ARGUMENT, _PARTS_A_RESULT, _ITEMS_OF_AN_ITERATOR = 300, 1000, 50
-_PARTS_THAT_A_FORK_COSTS, _MOST_INNER_CALLS = 100, 200
-_LEAST_SECONDS, _SECONDS_A_CALL = 0.1, 4.0
-# In a list, where the libraries that freeze time do not look.
-_clock = [time.monotonic]
+_PARTS_THAT_A_FORK_COSTS = 100
+_LEAST_SECONDS, _SECONDS_A_CALL = 0.1, 2.0
+_times = os.times
 _asked: dict[str, Any] = {}
 _describing: list[bool] = []
 
@@ -61,7 +59,7 @@ class _Watcher:
         self._inner: list[str] = []
 
     def __call__(self, plain: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        if throwaway.is_at_work() and len(self._inner) < _MOST_INNER_CALLS and not _describing:
+        if throwaway.is_at_work() and len(self._inner) < plan.MOST_INNER_CALLS and not _describing:
             self._inner.append(digest(_outline(self._given(args, named))))
         if self._test != sensing.test[0]:
             self._test, self._describer = sensing.test[0], Describer()
@@ -108,7 +106,7 @@ class _Watcher:
     def _try_near(self, key: str, plain: Any, args: Any, named: Any) -> None:
         """The first has no edit. It shows whether a fork does as the test's own call does."""
         wanted = _asked["near"].get(" ".join((self._test, self._path, self._name, key)), ())
-        began, seconds = _clock[0](), 1.0
+        began, seconds = _seconds_of_forks(), 1.0
 
         def attempt(edits: list[Any]) -> dict[str, Any]:
             placed, by_name = list(args), dict(named)
@@ -117,10 +115,14 @@ class _Watcher:
                 holder[first] = edited(holder[first], path, how, operand)
             return self._outcome(partial(plain, *placed, **by_name), placed, by_name, seconds)
 
+        waits = 0
         for number, edits in enumerate(wanted):
+            start = _times().elapsed
             ended = throwaway.in_a_fork(partial(attempt, edits), partial(self._note, key, number))
-            spent = _clock[0]() - began
-            if spent > _SECONDS_A_CALL * (1 + len(wanted) // 100) or not (ended or number):
+            waits += not ended and _times().elapsed - start >= 1
+            spent = _seconds_of_forks() - began
+            is_spent = spent > _SECONDS_A_CALL * (1 + len(wanted) // 200) or waits > 1
+            if is_spent or not (ended or number):
                 return
             if not number:
                 seconds = _LEAST_SECONDS + 5 * spent * (spent < seconds)
@@ -160,6 +162,11 @@ class _Watcher:
     def _note(self, key: str, near: int | None, facts: dict[str, Any]) -> None:
         facts = {"function": self._name, "key": key, "near": near, **facts}
         events.note(_SENSOR, self._test, self._path, 0, **facts)
+
+
+def _seconds_of_forks() -> float:
+    """CPU time, so that a busy machine tries the same inputs."""
+    return _times().children_user + _times().children_system
 
 
 def _outline(value: Any) -> Any:

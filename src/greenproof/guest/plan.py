@@ -36,6 +36,8 @@ DRAWERS_FILE = "drawers"
 NOTES_FILE = "notes"
 # A runner that was asked to shuffle, and could, leaves this.
 SHUFFLED_FILE = "shuffled"
+# Of the calls that a function makes of itself, so many are noted.
+MOST_INNER_CALLS = 200
 # marshal is built in, and this version of it is the same in every Python.
 MARSHAL_VERSION = 2
 

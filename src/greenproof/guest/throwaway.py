@@ -25,7 +25,7 @@ def within(seconds: float, work: Callable[[], Any]) -> Any:
     """In CPU time, which a busy machine does not stretch."""
 
     def stop(*_: object) -> None:
-        raise Endless
+        raise Endless("the call did not end in time")
 
     try:
         before = signal.signal(signal.SIGPROF, stop)

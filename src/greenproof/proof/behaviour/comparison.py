@@ -49,6 +49,8 @@ class Comparison:
         self._near: dict[Call, list[Neighbour]] = {}
         # The tests that fail without the change and pass with it, each with its old failure.
         self.turned: dict[str, str] = {}
+        # Those of them that could be loaded there.
+        self._ran_red: list[str] = []
         self._passing: set[str] = set()
         self.is_denied = False
         if (
@@ -107,12 +109,12 @@ class Comparison:
         pins: dict[Target, str | None] = {}
         for number, (target, found) in enumerate(differing.items()):
             tests = {example.call.test for example in found}
-            likely = next((t for t in self.turned if t in tests or "" in tests), None)
+            likely = next((t for t in self._ran_red if t in tests or "" in tests), None)
             is_alone = len(differing) == 1
             if (
                 is_alone and (likely or not self._has_other_edits(target))
             ) or number >= _MOST_UNDONE:
-                pins[target] = likely or (next(iter(self.turned), None) if is_alone else None)
+                pins[target] = likely or (next(iter(self._ran_red), None) if is_alone else None)
                 continue
             self._context.progress.activity(f"Undoing {target.name} alone")
             calls = {example.call._replace(near=None) for example in found}
@@ -140,6 +142,7 @@ class Comparison:
             subject = test if test in old.tests else TestId(test).file
             if test in self._passing and subject in old.tests and old.tests[subject].is_red:
                 self.turned[test] = old.results.failures.get(subject, "")
+                self._ran_red += [test] * (subject == test)
         if not (calls := [call for target in self.watched for call in self._chosen(target)]):
             return
         count = sorted((_NEIGHBOURS_IN_ALL // len(calls), *_NEIGHBOURS))[1]

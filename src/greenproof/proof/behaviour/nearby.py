@@ -96,7 +96,7 @@ def _numbers(value: float, hints: Hints) -> Iterator[float]:
     if isinstance(value, float):
         yield from (value + 0.5, value - 0.1, value / 2, value * 1.01)
     yield from (other for step in named for other in (value + step, value - step))
-    yield from (-value, 10 * value, 3 * value, value // 2, value + 100, value + 1000)
+    yield from (10 * value, 3 * value, value // 2, value + 100, value + 1000)
     yield from (value + sign * step for step in range(3, 64) for sign in (1, -1))
 
 
@@ -146,7 +146,7 @@ def _likely(path: Path, value: Value, hints: Hints) -> Iterator[Edit]:
         yield from (Edit(path, "set", other) for other in others if other != value)
     elif is_number(value):
         limits = [n for n in named if is_number(n) and (type(n) is int or type(value) is float)]
-        edges = (n + step for step in (0, 1, -1) for n in (*limits, 0))
+        edges = (n + step for step in (0, 1, -1) for n in (*limits, 0, -value))
         yield from (Edit(path, "set", other) for other in edges if other != value)
     elif kind_of(value) == "list" and 1 < value["size"] == len(value["items"]):
         yield from (Edit(path, "pick", order) for order in ([*range(value["size"])][::-1], []))

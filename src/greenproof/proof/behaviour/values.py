@@ -12,6 +12,7 @@ Value = Any
 # A field's name, or an item's place.
 Path = tuple[str | int, ...]
 _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "frozenset": "{}", "iterator": "[]"}
+_ROUNDING = 1e-12
 _WIDTH, _WIDEST_OBJECT = 70, 50
 
 
@@ -54,7 +55,12 @@ def first_difference(old: Value, new: Value, path: Path = ()) -> Unlike | None:
     if kind != kind_of(new):
         return here
     if kind == "float":
-        return None if math.isclose(old, new, abs_tol=1e-12) or repr(old) == repr(new) else here
+        return (
+            None
+            if math.isclose(old, new, rel_tol=_ROUNDING, abs_tol=_ROUNDING)
+            or repr(old) == repr(new)
+            else here
+        )
     if not isinstance(old, dict) or "text" in old:
         return None if old == new else here
     was, now = _by_step(old), _by_step(new)

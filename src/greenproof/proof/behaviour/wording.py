@@ -78,4 +78,4 @@ def _call(name: str, given: Value, words: Spelling) -> str:
 
 
 def _answer(seen: Seen, words: Spelling) -> str:
-    return seen.raised or spelled(seen.result, words)
+    return "endless" if seen.endless else seen.raised or spelled(seen.result, words)
