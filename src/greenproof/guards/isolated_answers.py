@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 
 from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.guards.special_cases import KIND
+from greenproof.guest.plan import MOST_INNER_CALLS
 from greenproof.model.step_result import StepResult
 from greenproof.model.text import plural
 from greenproof.proof.behaviour.boundaries import (
