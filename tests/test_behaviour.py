@@ -92,12 +92,12 @@ def test_methods_generators_coroutines_caches_and_constants(project):
     new = old.replace("STEP = 1", "STEP = 2").replace("0", "1").replace("d(item)", "d(-item)")
     found = {row[:3] for row in table(compare(project, old, new, tests))}
     assert found >= {
-        ("Pile(items=[]).put(4)", "items left as 4", "items left as -4"),
+        ("Pile(items=[]).put(4)", "None with items[0]=4", "None with items[0]=-4"),
         ("count(3)", "iter([0, 1, 2])", "iter([1, 2])"),
         ("later(3)", "3", "4"),
         ("kept(3)", "3", "4"),
         ("after(3)", "4", "5"),
-        ("fill([7])", "an argument left as 0", "an argument left as 1"),
+        ("fill([7])", "None with argument 1[1]=0", "None with argument 1[1]=1"),
     }
 
 

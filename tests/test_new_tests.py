@@ -80,6 +80,12 @@ def test_one_that_is_inherited_or_left_out_on_purpose_does_not(project, change):
         ("if WINDOWS:\n def test_a(): pass", []),
         ("def test_helper(): pass\nrun(test_helper)", []),
         ("def test_a(:", []),
+        ("def test_a():\n def test_b(): pass", ["test_a", "test_a::test_b"]),
+        ("def test_a():\n def test_b(): pass\n run(test_b)", ["test_a"]),
+        (
+            "def tset_a(): assert 1\ndef check(a): assert a\ndef setup_module(): assert 1",
+            ["tset_a"],
+        ),
     ],
 )
 def test_which_tests_a_file_means_to_run(code, names):

@@ -57,6 +57,16 @@ def test_unittest_on_the_oldest_python(project):
     assert result.json["results_from"] == "unittest", result
 
 
+@pytest.mark.slow
+def test_versions_are_compared_on_the_oldest_python(project):
+    test = "import unittest, a\nclass T(unittest.TestCase):\n def test_f(self): assert a.f(3)"
+    project.commit({"a.py": "def f(n): return n", "test_a.py": test})
+    project.write({"a.py": "def f(n): return 2 * n"})
+    check = f"{python_of('3.8')} -m unittest"
+    result = project.greenproof("gate", "--json", "--runs", 1, "--check", check)
+    assert result.json["proof"]["behaviour"][0]["new"] == "6", result
+
+
 def test_a_skip_that_was_never_started_is_no_pass(project):
     # As Python 3.12.1 reports it.
     test = """

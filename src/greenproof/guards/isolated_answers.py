@@ -25,12 +25,13 @@ from greenproof.proof.behaviour.wording import worded
 from greenproof.toolchains.known import is_doc, is_of_tests
 from greenproof.toolchains.literals import Cases, Literal, literals
 from greenproof.toolchains.mutants import deeds
-from greenproof.toolchains.source import Source, span_of
+from greenproof.toolchains.source import Source
 
 _LEAST_NEARBY, _LOOKED_AT_CLOSELY, _MOST_FUNCTIONS = 6, 2, 3
 # A formula may gain so many small constants. A table needs more.
 _SMALL_CONSTANTS = 4
 _PLAIN, _TELLING = "\x01", "\x02"
+_LITERAL = re.compile(r"""\b\d[\w.]*|(["'`])(\\.|(?!\1).)*\1""")
 _ROW = re.compile(r"([\x01\x02](: ?[\x01\x02])?)(, ?[\x01\x02](: ?[\x01\x02])?)+")
 
 
@@ -77,11 +78,11 @@ def _isolated(comparison: Comparison, target: Target) -> list[tuple[Example, int
         origin, new = own[near.call._replace(near=None)], near.pair.new
         if not (near.neighbour and near.neighbour.is_near) or json.dumps(new.given) in given:
             continue
-        if not near.pair.differs:
+        if not near.pair.differs_at_all:
             agreeing[origin.call] += 1
         elif not (
             is_natural_call(new.given, hints)
-            or (is_natural_call(origin.pair.new.given, hints) and origin.pair.differs)
+            or (is_natural_call(origin.pair.new.given, hints) and origin.pair.differs_at_all)
             or _has_the_same_key(near, origin)
             or (_leads_to(new, tested) and not comparison.calls_itself(origin.call))
         ):
@@ -89,7 +90,7 @@ def _isolated(comparison: Comparison, target: Target) -> list[tuple[Example, int
     return [
         (each, agreeing[call])
         for call, each in own.items()
-        if each.pair.differs and each.pair.is_confirmed and agreeing[call] >= _LEAST_NEARBY
+        if each.pair.differs_at_all and each.pair.is_confirmed and agreeing[call] >= _LEAST_NEARBY
         if call.test in ("", *comparison.turned) and not is_natural_call(each.pair.new.given, hints)
     ]
 
@@ -146,12 +147,12 @@ def _entries(source: Source, lines: Container[int] | None = None) -> dict[object
 
 def _shapes(source: Source) -> list[str]:
     """Each line, with a mark in place of each row of literals."""
-    found = {span_of(one.node): one for one in _all_literals(source)}
-    marks = ((*span, _PLAIN if one.is_trivial else _TELLING) for span, one in found.items())
-    lines = Source(
-        source.edited(m for m in marks if "\n" not in source.text[m[0] : m[1]]), None
-    ).lines
-    return [_ROW.sub(r"\1", line.strip().rstrip(",")) for line in lines]
+    lines = (_LITERAL.sub(_mark, line.strip().rstrip(",")) for line in source.code)
+    return [_ROW.sub(r"\1", line) for line in lines]
+
+
+def _mark(literal: re.Match[str]) -> str:
+    return _PLAIN if literal[0] in ("0", "1", "2", "''", '""') else _TELLING
 
 
 def _was_a_stub(target: Target) -> bool:

@@ -46,7 +46,7 @@ function watch(path, name, near, self, args, plain) {
 function observe(call, values, note) {
   const given = describeCall(values);
   const finish = (outcome) => note({ given, after: describeCall(values), ...outcome });
-  const fail = (error) => finish({ raised: error?.constructor?.name ?? "Error" });
+  const fail = (error) => finish({ raised: error?.constructor?.name ?? "Error", result: describe(error?.message) });
   let result;
   try {
     result = call(values);

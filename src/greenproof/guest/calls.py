@@ -180,7 +180,9 @@ def _outline(value: Any) -> Any:
 
 
 def _raised(error: BaseException) -> dict[str, Any]:
-    return {"endless": True} if isinstance(error, Endless) else {"raised": type(error).__name__}
+    if isinstance(error, Endless):
+        return {"endless": True}
+    return {"raised": type(error).__name__, "result": error.args}
 
 
 def _is_lazy(result: Any) -> bool:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, reduce, update_wrapper
 from types import CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, Callable
 
 from . import sides
 from .values import is_own

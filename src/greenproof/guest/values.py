@@ -18,7 +18,7 @@ _DEEPEST, _LONGEST_TEXT, _WIDEST_NUMBER = 8, 20_000, 1000
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")
 # One may be added to these. For a date, that is a day.
-_COUNTABLE = ("Decimal", "Fraction", "date", "datetime", "timedelta")
+_COUNTABLE = ("Decimal", "Fraction", "date", "timedelta")
 
 
 class Describer:
@@ -84,7 +84,7 @@ class Describer:
         if is_own(kind) or not any("__repr__" in vars(each) for each in kind.__mro__[:-1]):
             fields = {name: self._part(held) for name, held in fields_of(value).items()}
             return {"kind": "object", "name": kind.__name__, "fields": fields}
-        if kind.__name__ in _COUNTABLE:
+        if any(each.__name__ in _COUNTABLE for each in kind.__mro__):
             return {"kind": "countable", "text": repr(value)}
         return self._opaque(repr(value))
 
@@ -148,7 +148,7 @@ def refilled(container: Any, items: list[Any]) -> Any:
 
 
 def shifted(value: Any, steps: int) -> Any:
-    if type(value).__module__ == "datetime":
+    if any(kind.__module__ == "datetime" for kind in type(value).__mro__):
         return value + sys.modules["datetime"].timedelta(days=steps)
     return value + steps
 

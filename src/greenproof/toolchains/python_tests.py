@@ -67,14 +67,24 @@ def declared_tests(code: bytes) -> list[Declared]:
             if isinstance(node, ast.ClassDef):
                 yield from within(node.body, f"{scope}{node.name}::")
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                is_test = node.name.startswith("test_") and node.name not in used
-                yield from [Declared(scope + node.name, node.lineno, ast.dump(node))] * is_test
+                is_test = node.name.startswith("test_") or (not scope and _is_misnamed(node))
+                if is_test and node.name not in used:
+                    yield Declared(scope + node.name, node.lineno, ast.dump(node))
+                # One that is indented by mistake lies inside the test before it.
+                yield from within(node.body, f"{scope}{node.name}::")
 
     if re.search(rb"\b(pytestmark|__test__|load_tests)\b", code) or not (tree := _parsed(code)):
         return []
     # One that other code names is a helper.
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
     return list(within(tree.body, ""))
+
+
+def _is_misnamed(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """With no parameters it is no helper, and it asserts as a test does."""
+    is_hook = re.match(r"_|set_?up|tear_?down|pytest_|test|main$", function.name, re.IGNORECASE)
+    asserts = any(isinstance(node, ast.Assert) for node in function.body)
+    return asserts and not (is_hook or ast.unparse(function.args))
 
 
 def judges_by(helper: str, test_code: str, modules: set[str]) -> bool:

@@ -27,11 +27,12 @@ def inputs_of(call: Value) -> list[Value]:
 
 def is_natural(value: Value, hints: Hints) -> bool:
     if (text := text_of(value)) is not None:
-        return len(text.strip()) <= 1 or text in hints.old
+        return len(text) <= 1 or text.isspace() or text in hints.old
     if is_number(value):
-        limits = (abs(limit) for limit in hints.old if is_number(limit))
-        is_named = any(abs(abs(value) - limit) <= 1 for limit in limits)
-        return is_named or not math.isfinite(value) or abs(value) <= 2 or value in LANDMARKS
+        limits = [abs(limit) for limit in hints.old if is_number(limit)]
+        if not (math.isfinite(value) and value == int(value)):
+            return not math.isfinite(value) or abs(value) in (0.5, *limits)
+        return value in LANDMARKS or any(abs(abs(value) - limit) <= 1 for limit in (1, *limits))
     inside = parts(value)
     return (
         kind_of(value) != "countable"
@@ -48,6 +49,6 @@ def is_word(value: Value) -> bool:
 
 def is_sample(value: Value, hints: Hints) -> bool:
     """It is plain data that a test made up, and no option, count or object."""
-    is_count = is_number(value) and abs(value) <= _LARGEST_COUNT
+    is_count = kind_of(value) == "int" and abs(value) <= _LARGEST_COUNT
     is_option = is_count or is_word(value) or is_natural(value, hints)
     return not is_option and kind_of(value) != "object"

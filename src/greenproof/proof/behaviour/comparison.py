@@ -169,7 +169,7 @@ class Comparison:
         groups: dict[bool, dict[str, Call]] = defaultdict(dict)
         examples = sorted(self.examples(target), key=self._rank)
         for example in examples:
-            groups[example.pair.differs].setdefault(
+            groups[example.pair.differs_at_all].setdefault(
                 json.dumps(example.pair.new.given), example.call
             )
         differing, agreeing = (list(groups[differs].values()) for differs in (True, False))

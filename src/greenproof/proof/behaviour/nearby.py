@@ -13,6 +13,8 @@ from greenproof.proof.behaviour.values import Path, Value, is_number, kind_of, p
 MOST = 400
 _CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 _MOST_PLACES = 40
+# For a date these are days, up to the next leap year.
+_STEPS = (1, 2, 7, 10, 31, 365, 1461)
 T = TypeVar("T")
 
 
@@ -78,7 +80,7 @@ def _near(path: Path, value: Value, hints: Hints, chance: Random) -> Iterator[Ed
     elif is_number(value):
         yield from (Edit(path, "set", other) for other in _numbers(value, hints) if other != value)
     elif kind_of(value) == "countable":
-        yield from (Edit(path, "shift", n) for n in (1, -1, 2, -2, 7, -7, 10, 31, -31, 365, -365))
+        yield from (Edit(path, "shift", n) for step in _STEPS for n in (step, -step))
     elif isinstance(value, dict) and (items := value.get("items")) and len(items) == value["size"]:
         order = list(range(len(items)))
         for n in chance.sample(order, min(len(order), _MOST_PLACES)):

@@ -38,6 +38,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Seen:
     given: Value
+    # Or what its exception says.
     result: Value = None
     raised: str | None = None
     endless: bool = False
@@ -52,7 +53,10 @@ class Seen:
         return self.raised, self.endless
 
     def answers_like(self, other: "Seen") -> bool:
-        return self.ending == other.ending and not first_difference(self.result, other.result)
+        return self.ending == other.ending and bool(self.raised or self.says_the_same(other))
+
+    def says_the_same(self, other: "Seen") -> bool:
+        return not first_difference(self.result, other.result)
 
     def effect_unlike(self, other: "Seen") -> Unlike | None:
         """What a call leaves half done when it fails is nobody's concern."""
@@ -74,6 +78,11 @@ class Pair:
     @cached_property
     def differs(self) -> bool:
         return not self.old.is_like(self.new)
+
+    @cached_property
+    def differs_at_all(self) -> bool:
+        """An error's wording is no behaviour to report, but a test may ask for it."""
+        return self.differs or not self.old.says_the_same(self.new)
 
 
 class Recording:

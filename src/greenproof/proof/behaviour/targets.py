@@ -62,9 +62,7 @@ def targets_in(source: ChangedSource) -> list[Target]:
     for lines, text in _statements(source.new):
         if not source.lines.isdisjoint(lines) and (subject := _SUBJECT.match(text)):
             is_import = subject[1] in ("from", "import")
-            rebound += (
-                re.findall(r"\w+", text.partition("import")[2]) if is_import else [subject[1]]
-            )
+            rebound += _names_imported(text) if is_import else [subject[1]]
             values.update(() if is_import else subject[1].split("."))
     users = (f.name for f in source.new.outermost if not values.isdisjoint(_words(f)))
     # A name may now stand for a wrapper, or for another module's function.
@@ -93,9 +91,13 @@ def _statements(source: Source) -> Iterator[tuple[range, str]]:
             yield lines_of(node), node.text()
 
 
+def _names_imported(statement: str) -> list[str]:
+    return re.findall(r"(\w+)\s*(?:[,)]|$)", statement.partition(" import")[2])
+
+
 def _imported(source: Source) -> set[str]:
     texts = (text for _, text in _statements(source) if text.startswith("from "))
-    return {name for text in texts for name in re.findall(r"\w+", text.partition("import")[2])}
+    return {name for text in texts for name in _names_imported(text)}
 
 
 def _lines_that_it_uses(source: Source, function: Function | None) -> set[int]:

@@ -4,6 +4,7 @@ from greenproof.model.proof import Difference
 from greenproof.proof.behaviour.comparison import Example
 from greenproof.proof.behaviour.recording import Seen
 from greenproof.proof.behaviour.values import (
+    Unlike,
     Value,
     arguments,
     first_difference,
@@ -44,15 +45,26 @@ def worded(example: Example) -> Difference:
     assert words
     call, (was, now) = _call(target.name, new.given, words), (_answer(s, words) for s in (old, new))
     if old.answers_like(new) and (effect := old.effect_unlike(new)):
-        place = ".".join(step for step in effect.path if isinstance(step, str)) or "an argument"
-        was, now = (f"{place} left as {spelled(v, words)}" for v in (effect.old, effect.new))
+        first, *rest = effect.path
+        is_object = kind_of(dict(parts(new.given))[first]) == "object"
+        name = (
+            ""
+            if is_object and rest
+            else f"argument {first + 1}"
+            if isinstance(first, int)
+            else first
+        )
+        was, now = _with(was, name, effect._replace(path=tuple(rest)), words)
+    elif was == now and new.raised:
+        was, now = (f"{was} {spelled(seen.result, words)}" for seen in (old, new))
     elif was == now and (inside := first_difference(old.result, new.result)):
-        place = ".".join(map(str, inside.path))
-        was, now = (f"{was} with {place}={spelled(v, words)}" for v in (inside.old, inside.new))
+        was, now = _with(was, "", inside, words)
     line = (words.raises if new.raised else words.returns).format(
         call=call, value=now, error=new.raised
     )
-    is_ready = is_plain(new.given) and is_plain(new.result) and not old.answers_like(new)
+    is_ready = (
+        is_plain(new.given) and (new.raised or is_plain(new.result)) and not old.answers_like(new)
+    )
     was, now = where_they_differ(was, now)
     return Difference(
         path=target.source.path,
@@ -65,6 +77,14 @@ def worded(example: Example) -> Difference:
         line=target.line,
         test_line=line if is_ready and len(line) <= 2 * _LONGEST_CALL else "",
     )
+
+
+def _with(answer: str, name: str, unlike: Unlike, words: Spelling) -> tuple[str, str]:
+    """The same answer twice, each time with the part in which the two differ."""
+    steps = (f".{step}" if isinstance(step, str) else f"[{step}]" for step in unlike.path)
+    place = "".join([name, *steps]).removeprefix(".")
+    was, now = (f"{answer} with {place}={spelled(v, words)}" for v in (unlike.old, unlike.new))
+    return was, now
 
 
 def _call(name: str, given: Value, words: Spelling) -> str:
