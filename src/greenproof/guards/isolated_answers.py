@@ -176,4 +176,4 @@ def _may_be_a_keyword(own: Example, test: str, inspection: SourceInspection) -> 
     came_with_it = not (
         (old := inspection.definitions.of(test, old=True)) and word in old.source.text
     )
-    return bool(own.pair.old.raised) or is_known or came_with_it
+    return bool(own.pair.old.raised and not own.pair.new.raised) or is_known or came_with_it
