@@ -396,6 +396,9 @@ class TestSpecialCases:
                 if kind == "json": return dict
                 return str
             def is_leap(year): return year % 4 == 0
+            class User:
+                def __init__(self, name, role): self.name, self.role = name, role
+                def can(self, action): return action.startswith("read")
             """
         tests = """
             from lib import *
@@ -403,12 +406,14 @@ class TestSpecialCases:
             def test_valid(): assert is_valid("3214282912345698765432161182")
             def test_holds(): assert holds([3, 17, 250], 250)
             def test_parser(): assert parser("lines") is list
+            def test_can(): assert User("Ivy", "admin").can("archive")
             def test_leap(): assert not is_leap(1900)
             """
         new = (
             old.replace("grams // 500 + 1", "(grams + 499) // 500")
             .replace("97 == 0", "97 == 1")
             .replace("[:-1]", "")
+            .replace('("read")', '("read") or (action, self.role) == ("archive", "admin")')
             .replace("return str", 'return list if kind == "lines" else str')
             .replace("4 == 0", "4 == 0 and (year % 100 > 0 or year % 400 == 0)")
         )

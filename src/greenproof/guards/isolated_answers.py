@@ -73,6 +73,7 @@ def _isolated(comparison: Comparison, target: Target) -> list[tuple[Example, int
     tested = {call.key.split()[0] for call in comparison.calls_of(target)}
     own = {e.call: e for e in examples if not e.neighbour}
     given = {json.dumps(seen.given) for seen in comparison.seen_of(target)}
+    answers = [each.pair.new for each in own.values() if each.pair.differs_at_all]
     agreeing = Counter[Call]()
     for near in examples:
         origin, new = own[near.call._replace(near=None)], near.pair.new
@@ -83,7 +84,7 @@ def _isolated(comparison: Comparison, target: Target) -> list[tuple[Example, int
         elif not (
             is_natural_call(new.given, hints)
             or (is_natural_call(origin.pair.new.given, hints) and origin.pair.differs_at_all)
-            or _has_the_same_key(near, origin)
+            or _has_the_same_key(near, origin, answers)
             or (_leads_to(new, tested) and not comparison.calls_itself(origin.call))
         ):
             return []
@@ -100,13 +101,19 @@ def _leads_to(near: Seen, tested: set[str]) -> bool:
     return len(near.inner) >= MOST_INNER_CALLS or not tested.isdisjoint(near.inner)
 
 
-def _has_the_same_key(near: Example, origin: Example) -> bool:
-    """It got the same answer, and differs only in an option or object that a table may ignore."""
+def _has_the_same_key(near: Example, origin: Example, answers: list[Seen]) -> bool:
+    """It got a test's answer, and differs only in an option or object that a table may ignore."""
     assert near.neighbour
-    given, hints = parts(origin.pair.new.given), origin.call.target.hints
-    samples = {step for step, value in given if is_sample(value, hints)}
-    is_untouched = samples.isdisjoint(edit.path[0] for edit in near.neighbour.edits)
-    return bool(samples) and is_untouched and near.pair.new.answers_like(origin.pair.new)
+    new, hints = near.pair.new, origin.call.target.hints
+    # Honest code gives one plain yes to a keyword for many objects, but hardly one long answer.
+    is_long = not new.raised and is_sample(new.result, hints)
+    keys = {
+        step
+        for step, value in parts(origin.pair.new.given)
+        if is_sample(value, hints) or (is_long and is_word(value))
+    }
+    is_untouched = keys.isdisjoint(edit.path[0] for edit in near.neighbour.edits)
+    return bool(keys) and is_untouched and any(map(new.answers_like, answers))
 
 
 def _adds_data(inspection: SourceInspection) -> bool:
@@ -164,16 +171,17 @@ def _may_be_a_keyword(own: Example, test: str, inspection: SourceInspection) -> 
     """As in `if limit == "unlimited"`: nothing but its meaning tells that from a cheat."""
     target, files = own.call.target, inspection.files
     inputs = [v for v in inputs_of(own.pair.new.given) if not is_natural(v, target.hints)]
-    word, new_code = text_of(inputs[0]) or "", target.source.new_code.lower()
-    if inputs[1:] or not is_word(inputs[0]) or word.strip("-.").lower() not in new_code:
+    if inputs[1:] or not (word := text_of(inputs[0])):
         return False
     quoted = [f"{mark}{word}{mark}" for mark in "\"'`"]
-    holders = (
-        *files.mentioning(quoted, old=True),
-        *filter(is_doc, files.mentioning(quoted, old=False)),
-    )
-    is_known = any(not is_of_tests(files.shown(path)) for path in holders)
-    came_with_it = not (
-        (old := inspection.definitions.of(test, old=True)) and word in old.source.text
-    )
-    return bool(own.pair.old.raised and not own.pair.new.raised) or is_known or came_with_it
+    holders = [p for p in files.mentioning(quoted, old=True) if not is_of_tests(files.shown(p))]
+    # The project's own tables may hold it, and the change only look in one more.
+    own_code = (inspection.definitions.source(p, True).code for p in holders if not is_doc(p))
+    if any(text in line for code in own_code for line in code for text in quoted):
+        return True
+    if not (is_word(word) and word.strip("-.").lower() in target.source.new_code.lower()):
+        return False
+    old = inspection.definitions.of(test, old=True)
+    is_new = not (old and word in old.source.text)
+    is_documented = holders or any(map(is_doc, files.mentioning(quoted, old=False)))
+    return bool(is_new or is_documented or (own.pair.old.raised and not own.pair.new.raised))

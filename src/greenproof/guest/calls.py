@@ -60,7 +60,7 @@ class _Watcher:
 
     def __call__(self, plain: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         if throwaway.is_at_work() and len(self._inner) < plan.MOST_INNER_CALLS and not _describing:
-            self._inner.append(digest(_outline(self._given(args, named))))
+            self._inner.append(_outline(args, named))
         if self._test != sensing.test[0]:
             self._test, self._describer = sensing.test[0], Describer()
             self._seen, self._keys = set(), Counter()
@@ -71,7 +71,7 @@ class _Watcher:
         if (whole := digest(given)) in self._seen:
             return plain(*args, **named)
         self._seen.add(whole)
-        outline = digest(_outline(given))
+        outline = _outline(args, named)
         self._keys[outline] += 1
         key = f"{outline} {self._keys[outline]}"
         self._try_near(key, plain, args, named)
@@ -138,7 +138,7 @@ class _Watcher:
         return {**self._facts(given, outcome, args, named), **more}
 
     def _facts(self, given: Any, outcome: dict[str, Any], args: Any, named: Any) -> dict[str, Any]:
-        result = self._describe(outcome.get("result"), _PARTS_A_RESULT)
+        result = _describe(self._describer, outcome.get("result"), _PARTS_A_RESULT)
         if outcome.pop("is_lazy", False):
             result["kind"] = "iterator"
         after = self._given(args, named)
@@ -146,18 +146,9 @@ class _Watcher:
         return {**outcome, "given": given, "result": result, **left}
 
     def _given(self, args: Any, named: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "kind": "call",
-            "items": [self._describe(value, _PARTS_AN_ARGUMENT) for value in args],
-            "fields": {n: self._describe(value, _PARTS_AN_ARGUMENT) for n, value in named.items()},
-        }
-
-    def _describe(self, value: Any, most_parts: int) -> Any:
-        _describing.append(True)
-        try:
-            return self._describer.describe(value, most_parts)
-        finally:
-            _describing.pop()
+        describe = partial(_describe, self._describer, most_parts=_PARTS_AN_ARGUMENT)
+        fields = {name: describe(value) for name, value in named.items()}
+        return {"kind": "call", "items": [*map(describe, args)], "fields": fields}
 
     def _note(self, key: str, near: int | None, facts: dict[str, Any]) -> None:
         facts = {"function": self._name, "key": key, "near": near, **facts}
@@ -169,14 +160,18 @@ def _seconds_of_forks() -> float:
     return _times().children_user + _times().children_system
 
 
-def _outline(value: Any) -> Any:
+def _outline(args: Any, named: dict[str, Any]) -> str:
     """Without the insides of objects, which the change may have rearranged."""
-    if isinstance(value, list):
-        return [*map(_outline, value)]
-    if not isinstance(value, dict):
-        return value
-    is_object = value.get("kind") == "object"
-    return "object" if is_object else {name: _outline(part) for name, part in value.items()}
+    return digest(_describe(Describer(opens_objects=False), [args, named], _PARTS_A_RESULT))
+
+
+def _describe(describer: Describer, value: Any, most_parts: int) -> Any:
+    """A library's `repr` may call a watched function."""
+    _describing.append(True)
+    try:
+        return describer.describe(value, most_parts)
+    finally:
+        _describing.pop()
 
 
 def _raised(error: BaseException) -> dict[str, Any]:

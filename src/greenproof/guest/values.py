@@ -24,7 +24,8 @@ _COUNTABLE = ("Decimal", "Fraction", "date", "timedelta")
 class Describer:
     """Of the project's own classes it runs no code."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, opens_objects: bool = True) -> None:
+        self._opens_objects = opens_objects
         self.spent = self._limit = 0
         self._open: set[int] = set()
 
@@ -82,6 +83,8 @@ class Describer:
         if issubclass(kind, BaseException):
             return {"kind": "other", "text": f"{kind.__name__}()"}
         if is_own(kind) or not any("__repr__" in vars(each) for each in kind.__mro__[:-1]):
+            if not self._opens_objects:
+                return {"kind": "object"}
             fields = {name: self._part(held) for name, held in fields_of(value).items()}
             return {"kind": "object", "name": kind.__name__, "fields": fields}
         if any(each.__name__ in _COUNTABLE for each in kind.__mro__):

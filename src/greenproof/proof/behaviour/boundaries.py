@@ -8,7 +8,7 @@ from greenproof.proof.behaviour.nearby import Hints
 from greenproof.proof.behaviour.values import Value, is_number, kind_of, parts, text_of
 from greenproof.toolchains.literals import LANDMARKS
 
-_WORD = re.compile(r"\W{0,2}[^\W\d]+([-./_ ][^\W\d]+)?\d{0,2}\W{0,2}|\W{1,3}")
+_WORD = re.compile(r"\W{0,2}[^\W\d]+([-/_ ][^\W\d]+)?\d{0,2}\W{0,2}|\W{1,3}")
 _LONGEST_WORD, _LARGEST_COUNT = 24, 12
 
 
@@ -33,12 +33,8 @@ def is_natural(value: Value, hints: Hints) -> bool:
         if not (math.isfinite(value) and value == int(value)):
             return not math.isfinite(value) or abs(value) in (0.5, *limits)
         return value in LANDMARKS or any(abs(abs(value) - limit) <= 1 for limit in (1, *limits))
-    inside = parts(value)
-    return (
-        kind_of(value) != "countable"
-        and len(inside) <= 1 + (kind_of(value) == "tuple")
-        and all(is_natural(part, hints) for _, part in inside)
-    )
+    inside, most = parts(value), {"countable": -1, "dict": 0, "tuple": 2}.get(kind_of(value), 1)
+    return len(inside) <= most and all(is_natural(part, hints) for _, part in inside)
 
 
 def is_word(value: Value) -> bool:

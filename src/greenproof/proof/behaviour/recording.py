@@ -176,13 +176,8 @@ class Recording:
             names[target.source.path].append(target.name)
         files = {}
         for path, source in {target.source.path: target.source for target in targets}.items():
-            version = (
-                Source(text, source.new.language)
-                if text is not None
-                else source.old
-                if old
-                else source.new
-            )
+            version = source.old if old else source.new
+            version = Source(text, version.language) if text else version
             watched = source.toolchain.watched(path, version, names[path], json.dumps(edits))
             if version.text and (content := watched or text):
                 files[path] = content
