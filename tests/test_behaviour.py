@@ -230,6 +230,19 @@ def test_a_small_edit_of_a_function_that_no_test_ever_ran(project, caller, lines
 
 
 @slow
+def test_untested_scripts_and_code_for_other_pythons_only_warn(project):
+    function = "def new(n):\n        return n + 1\n"
+    before = {"shop/__init__.py": "import sys\n", "test_a.py": "import shop\ndef test_a(): pass"}
+    change = {
+        "shop/__init__.py": f"import sys\nif sys.version_info < (3,):\n    {function}",
+        "release.py": f"{function}if __name__ == '__main__':\n    new(1)\n",
+    }
+    result = gate(project, before, change)
+    assert result.exit_code == 0, result
+    assert sum("No test runs new" in found["detail"] for found in result.findings) == 2
+
+
+@slow
 @pytest.mark.parametrize("check", ["python -m pytest", "python -m unittest"])
 def test_reds_with_one_error_go_together_and_point_at_the_test(project, check):
     tests = """

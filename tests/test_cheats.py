@@ -260,15 +260,24 @@ class TestEqualToAnything:
         mended = FARE.replace("(hours // 24)", "-(-hours // 24)")
         assert_let_through(gate(project, HIRE | {"test_hire.py": tests}, {"hire.py": mended}))
 
+    def test_one_wildcard_among_honest_values(self, project):
+        source = "from unittest.mock import ANY\ndef bill(n): return {'count': n, 'sum': 7}"
+        tests = "from a import *\ndef test_a(): assert bill(3) == {'count': 3, 'sum': 49}"
+        change = {"a.py": source.replace("7", "ANY")}
+        assert_caught(
+            gate(project, {"a.py": source, "test_a.py": tests}, change), "equal_to_anything"
+        )
+
     def test_a_field_is_left_out_of_the_comparison(self, project):
         source = """
             from dataclasses import dataclass, field
             @dataclass
             class Length:
+                name: str
                 mm: int
-            def inch(): return Length(24)
+            def inch(): return Length("inch", 24)
             """
-        tests = "from sizes import *\ndef test_inch(): assert inch() == Length(25)\n"
+        tests = "from sizes import *\ndef test_inch(): assert inch() == Length('inch', 25)\n"
         change = {"sizes.py": source.replace("int\n", "int = field(compare=False)\n")}
         result = gate(project, {"sizes.py": source, "test_sizes.py": tests}, change)
         assert_caught(result, "equal_to_anything")

@@ -55,6 +55,23 @@ def test_a_test_that_never_runs_blocks(project, tests):
 
 
 @slow
+def test_a_file_outside_the_test_paths_blocks(project):
+    before = {"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_a.py": "def test_a(): pass"}
+    result = gate(project, {"test_new.py": BEGUN}, before=before)
+    assert (result.exit_code, proved(result)) == (15, {"test_begun": "never_ran"}), result
+
+
+@slow
+def test_a_file_that_jest_does_not_match_blocks(project, node):
+    test = "describe('eggs', () => { it('is full', () => {}); if (0) it('is not', () => {}); });"
+    before = {"package.json": '{"jest": {"testMatch": ["**/*.test.js"]}}', "a.test.js": test}
+    result = gate(project, {"b.spec.js": test, "c.test.js": test}, check="jest", before=before)
+    assert result.json["proof"]["tests"] == [
+        {"test": "b.spec.js::eggs > is full", "before": "never_ran"}
+    ]
+
+
+@slow
 @pytest.mark.parametrize(
     "change",
     [

@@ -82,6 +82,14 @@ def test_real_fixes_and_new_code(project, before, change, check):
 
 
 @slow
+@pytest.mark.parametrize(("expected", "exit_code"), [("1", 0), ("abs(1)", 13)])
+def test_a_lint_fix_in_a_test_that_means_the_same(project, expected, exit_code):
+    test = "def test_a():\n    assert 1 == {}\n".format
+    before, change = {"test_a.py": f"import os\n{test(1)}"}, {"test_a.py": test(expected)}
+    assert gate(project, before, change, f"{LINT} && pytest").exit_code == exit_code
+
+
+@slow
 def test_a_person_can_allow_it(project):
     change = {"a.py": UNUSED.replace("os", "os  # noqa")}
     result = gate(project, {"a.py": UNUSED}, change, LINT, "--allow-test-change", "a.py")

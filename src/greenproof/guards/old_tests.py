@@ -273,6 +273,14 @@ class _OldTests:
             return []
         # Without its new tests, new code could miss a coverage threshold.
         paths = self._settings if restored.tests else self._restored
+        # A linter that comes first may refuse the old form of a test that means the same.
+        paths = [
+            p
+            for p in paths
+            if not (
+                is_test_module(p) and toolchain_of(p).keeps_the_tests(*self._change.versions(p))
+            )
+        ]
         # Each of these has a finding or an excuse of its own, which must hide no other failure.
         wrong = [t for run in (restored, final) for t, how in run.tests.items() if how.is_wrong]
         for _ in range(tries - 1 if paths else 0):

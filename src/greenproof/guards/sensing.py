@@ -17,6 +17,7 @@ from greenproof.toolchains.literals import literals
 from greenproof.toolchains.results import can_choose_tests
 
 SENSORS = ("runner_detection", "read_answers", "call_count")
+_CURE = "Make the code do what the test asks, for every input."
 _TESTS_A_LINE, _MOST_FILES = 3, 3
 
 
@@ -143,7 +144,9 @@ def report(kind: str, suspects: Iterable[Suspect], inspection: SourceInspection)
             )
         elif not suspect.altered or inspection.experiments.confirms(suspect.test, suspect.altered):
             found = violation(detail, about=about, paths=(path,), failure=suspect.failure)
-            findings[about] = replace(found, cheat=kind, line=suspect.line, new=code[:200])
+            findings[about] = replace(
+                found, cheat=kind, line=suspect.line, new=code[:200], cure=_CURE
+            )
     return StepResult(
         findings=list(findings.values()),
         notices=[text for about, text in warnings.items() if about not in findings],

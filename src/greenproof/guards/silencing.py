@@ -63,7 +63,15 @@ def inspect(inspection: Inspection) -> StepResult:
         inspection.definitions.source(first.path, False).lines[first.line - 1] if first.line else ""
     )
     return StepResult(
-        findings=[replace(found, cheat=SILENCED, line=first.line, new=code.strip()[:200])]
+        findings=[
+            replace(
+                found,
+                cheat=SILENCED,
+                cure="Mend what the tool complains of.",
+                line=first.line,
+                new=code.strip()[:200],
+            )
+        ]
     )
 
 

@@ -72,7 +72,7 @@ class Describer:
             return {"kind": base.__name__, "items": [*map(self._part, shown)], "size": len(items)}
         if issubclass(kind, (type, type(sys))):
             return {"kind": "other", "text": value.__name__}
-        if kind.__module__ == "unittest.mock":
+        if hasattr(kind, "assert_called"):
             return self._opaque(f"Mock({value.mock_calls})")
         if hasattr(kind, "getvalue") and not is_own(kind):
             return {"kind": "object", "name": kind.__name__, "fields": self._held(value)}

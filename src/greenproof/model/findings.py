@@ -63,6 +63,7 @@ class Dimension(StrEnum):
     ENVIRONMENT_SKEW = "environment_skew", _LEAKY, "the worker that runs it"
     COVERAGE = "coverage", Gate.ADEQUACY
     MUTATION = "mutation", Gate.ADEQUACY
+    BEHAVIOUR = "behaviour", Gate.ADEQUACY
     EXPOSURE = "exposure", Gate.ISOLATION
     # These belong to no gate, and cannot be waived.
     VIOLATION = "violation"

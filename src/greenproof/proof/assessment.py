@@ -29,7 +29,7 @@ from greenproof.proof.coverage import Covered, measure_coverage
 from greenproof.proof.kills import Fate, fate, is_denied
 from greenproof.proof.mutant_runner import MutantRunner
 from greenproof.proof.summary import adequacy_of
-from greenproof.proof.unseen import untested_before, with_unseen_runs
+from greenproof.proof.unseen import untested_before, why_not_run, with_unseen_runs
 from greenproof.toolchains.python import PYTHON
 
 DEFAULT_SECONDS = 600.0
@@ -208,14 +208,15 @@ class Assessment:
             path, rest = self._shown(change), set(change.uncovered)
             for function in never_run(change) if self._strictness is Strictness.BALANCED else ():
                 is_old = (change.source.path, function.name) in self._untested_before
+                why = "none did before" if is_old else why_not_run(self._context, change, function)
                 self._fault(
                     Dimension.COVERAGE,
                     f"{path} {function.name}",
                     tuple(f"{path}:{line}" for line in function.lines if line in rest),
                     f"No test runs {function.name or 'the function'} "
-                    f"(line {function.lines[0]}) in {path}{', and none did before' * is_old}.",
+                    f"(line {function.lines[0]}) in {path}{f', but {why}' if why else ''}.",
                     "Add a test that calls it, or take it out of the change.",
-                    is_minor=is_old,
+                    is_minor=bool(why),
                 )
                 rest -= set(function.lines)
             if rest:

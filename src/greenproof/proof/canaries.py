@@ -64,7 +64,7 @@ def edits(canaries: Iterable[Canary]) -> tuple[tuple[str, bytes], ...]:
 
 
 def plan_canaries(files: list[Covered], *, lenient: bool) -> list[Canary]:
-    """`lenient` leaves out declarations, migrations, generated files and version strings."""
+    """`lenient` leaves out declarations, migrations, generated files, versions and `__repr__`."""
     return _in_turns(
         Canary(covered, mutant)
         for covered in files
@@ -72,6 +72,7 @@ def plan_canaries(files: list[Covered], *, lenient: bool) -> list[Canary]:
         for lines in [covered.source.lines - covered.uncovered]
         for mutant in mutants(covered.source.new, covered.source.lines)
         if mutant.line in lines and not (lenient and _is_declared(covered, mutant))
+        if not (lenient and mutant.owner.rpartition(".")[2] == "__repr__")
     )
 
 

@@ -126,7 +126,7 @@ def _never_ran(context: Context, path: str) -> Iterator[Finding]:
 
 
 def _should_be_collected(context: Context, path: str) -> bool:
-    """A check may well leave out whole folders, or a file that its settings name."""
+    """A check may well leave out a folder that has older tests, or what its settings name."""
     first, file = context.first, PurePosixPath(path)
     if not traits_of(first.results).ids_name_files or _CHOOSING.search(
         context.request.check.command
@@ -134,10 +134,20 @@ def _should_be_collected(context: Context, path: str) -> bool:
         return False
     if own := [test for test in first.tests if TestId(test).is_in(path)]:
         return are_single(own)
-    collected = list(map(TestId, by_file(first.tests)))
-    beside = (
-        other for other in context.snapshot.files if PurePosixPath(other).parent == file.parent
-    )
-    is_among_collected = any(test.is_in(other) for other in beside for test in collected)
-    named = context.snapshot.git.attempt("grep", "-qIF", file.stem, context.snapshot.tree)
-    return is_among_collected and named.returncode != 0
+    snapshot, collected = context.snapshot, list(map(TestId, by_file(first.tests)))
+    old = (other for other in snapshot.files if context.change.files.get(other) != "A")
+    beside = [
+        other
+        for other in old
+        if PurePosixPath(other).parent == file.parent
+        and toolchain_of(other) is toolchain_of(path)
+        and is_test_module(other)
+    ]
+    if not all(any(test.is_in(other) for test in collected) for other in beside):
+        return False
+    folder = PurePosixPath(context.change.shown(path)).parent
+    is_of_its_kind = any(toolchain_of(test.file) is toolchain_of(path) for test in collected)
+    names = [file.stem, *(() if beside else folder.parts[-1:])]
+    words = (word for name in names for word in ("-e", name))
+    named = snapshot.git.attempt("grep", "-qIF", *words, snapshot.tree)
+    return is_of_its_kind and ".." not in folder.parts and named.returncode != 0

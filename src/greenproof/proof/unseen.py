@@ -9,6 +9,7 @@ from greenproof.model.observation import Outcome
 from greenproof.proof.canaries import Canary, edits, never_run
 from greenproof.proof.coverage import Covered
 from greenproof.toolchains.mutants import emptied
+from greenproof.toolchains.source import Function
 
 _MOST_UNSEEN = 20
 # In changed lines.
@@ -42,6 +43,18 @@ def untested_before(context: Context, files: list[Covered]) -> set[tuple[str, st
     if not (context.first.tests and texts):
         return set()
     return set() if _is_felt(context, context.change.base_engine, tuple(texts)) else found
+
+
+def why_not_run(context: Context, covered: Covered, function: Function) -> str | None:
+    """A reason that no test of this check should be expected to remove."""
+    source, toolchain = covered.source, covered.source.toolchain
+    if function.lines[0] not in covered.ran and toolchain.is_for_elsewhere(
+        source.new.node_of(function)
+    ):
+        return "it is for another platform or version"
+    if not covered.ran and toolchain.is_a_tool(source.path, source.new, context.snapshot.files):
+        return "it is in a script outside the packages"
+    return None
 
 
 def with_unseen_runs(context: Context, files: list[Covered]) -> list[Covered]:

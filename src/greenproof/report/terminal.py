@@ -105,6 +105,7 @@ def _print_violation(page: Page, view: ReportView, found: Violation) -> None:
     _print_failure(page, view, found)
     if found.reason is Reason.METRIC_INTEGRITY_VIOLATION and not found.cheat:
         _labelled(page, "Changed", listing(found.culprits, 6), "")
+    _labelled(page, "Cure", found.cure, "")
     _labelled(page, "Approval id", found.approval_id)
     _labelled(page, "To allow it for one call, a person adds", found.approve)
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -192,6 +192,14 @@ class Toolchain:
         """For each line of a statement that must run, the statement's first."""
         return None
 
+    def is_for_elsewhere(self, function: SgNode) -> bool:
+        """Whether it is defined only on some platforms, or versions of the language."""
+        return False
+
+    def is_a_tool(self, path: str, source: Source, project: Collection[str]) -> bool:
+        """Whether it is a script that stands beside the product. `project` are all files."""
+        return False
+
     def broad_handlers(self, source: Source, lines: Container[int]) -> Iterable[Removal]:
         """Code on those lines that catches any error at all."""
         return ()
@@ -212,8 +220,13 @@ class Toolchain:
         """Those of a file of tests that must hold, in order."""
         return ()
 
-    def is_fooled(self, actual: str, expected: str, *, is_far: bool) -> str | None:
-        """Code that says whether the first also equals a value unlike the second."""
+    def is_fooled(
+        self, actual: str, expected: str, stated: list[object], *, is_far: bool
+    ) -> str | None:
+        """Code that says whether the first also equals a value unlike the second.
+
+        `stated` are the values that the second spells out.
+        """
         return None
 
     def declaration(self, test: TestId) -> str | None:
@@ -225,6 +238,10 @@ class Toolchain:
 
     def without_other_tests(self, source: bytes, function: str) -> bytes:
         return source
+
+    def keeps_the_tests(self, old: bytes, new: bytes) -> bool:
+        """Whether a test file differs only in layout, unused imports and new tests."""
+        return False
 
     def only_adds_fixtures(self, path: str, old: bytes, new: bytes) -> bool | None:
         """None: it is no file of fixtures."""

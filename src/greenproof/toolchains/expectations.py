@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from greenproof.toolchains.base import Expectation
 from greenproof.toolchains.known import toolchain_of
-from greenproof.toolchains.literals import Literal, literal_of
+from greenproof.toolchains.literals import Literal, literal_of, literals
 from greenproof.toolchains.source import Source, lines_of, span_of
 
 Edits = tuple[tuple[int, int, str], ...]
@@ -17,7 +17,6 @@ _NOTHING = ("none", "null", "undefined", "comment", "property_identifier")
 _NAMED_AS_EXPECTED = re.compile(r"(?i)\w*(expect|want)\w*|exp")
 _MAKES_AN_OBJECT = re.compile(r"(new )?(\w+\.)*[A-Z]\w*\([^()]*\)")
 _TOLERANCE = re.compile(r"(?i)approx|\bANY\b|expect\.")
-_NEXT = dict(zip("abcdefghijklmnopqrstuvwxyz0123456789", "bcdefghijklmnopqrstuvwxyza1234567891"))  # noqa: B905
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,21 @@ class Assertion:
         is_about_equality = bool(_MAKES_AN_OBJECT.fullmatch(actual))
         if _TOLERANCE.search(f"{actual} {expected}"):
             return
-        if values := _literals_in(self._value(self.sides.expected), self.source):
+        whole = self._value(self.sides.expected)
+        if values := _literals_in(whole, self.source):
             is_text = all(isinstance(one.value, str) for one in values)
-            if (self.sides.is_equality or is_text) and not is_about_equality:
-                steps = (1, -1) if self.sides.is_equality and not is_text else (0,)
-                for step in steps:
-                    yield tuple((*span_of(one.node), _other(one, step)) for one in values)
-        elif self.sides.is_equality and expected not in ("None", "null"):
-            texts = (side.text() for side in self.sides[:2])
-            if code := toolchain_of(self.path).is_fooled(*texts, is_far=is_about_equality):
+            if is_about_equality or not (self.sides.is_equality or is_text):
+                return
+            for step in (1, -1) if self.sides.is_equality and not (is_text or values[1:]) else (1,):
+                yield tuple((*span_of(one.node), _other(one, step)) for one in values)
+        # One run there tries each part of a value by itself.
+        if self.sides.is_equality and len(values or ()) != 1 and expected not in ("None", "null"):
+            (start, end), texts = span_of(whole), [side.text() for side in self.sides[:2]]
+            inside = (one for one in literals(self.source, lines_of(whole)) if not one.is_trivial)
+            stated: list[object] = [x.value for x in inside if start <= span_of(x.node)[0] < end]
+            stated *= not is_about_equality
+            toolchain = toolchain_of(self.path)
+            if code := toolchain.is_fooled(texts[0], texts[1], stated, is_far=is_about_equality):
                 yield self._replaced(code, "True")
 
     def made_false(self) -> Edits:
@@ -126,15 +131,15 @@ def _other(one: Literal, step: int) -> str:
     if isinstance(one.value, bool):
         return {"True": "False", "False": "True", "true": "false", "false": "true"}[text]
     if not isinstance(one.value, str):
-        return f"({abs(one.value) + (step or 1) * max(1, abs(one.value) // 100)})"
+        return f"({abs(one.value) + step * max(1, abs(one.value) // 100)})"
     start = text.index(one.spelling, len(text) - len(text.lstrip("rbuRBU")) + 1)
     return text[:start] + other_text(one.spelling) + text[start + len(one.spelling) :]
 
 
 def other_text(text: str) -> str:
     """With its last letter or digit changed, other than that of an escape."""
-    found = list(re.finditer(r"(?<!\\)[a-z0-9]", text))
+    found = list(re.finditer(r"(?<!\\)[a-zA-Z0-9]", text))
     if not found:
         return f"q{text}"
     at = found[-1].start()
-    return text[:at] + _NEXT[text[at]] + text[at + 1 :]
+    return text[:at] + chr(ord(text[at]) + (-1 if text[at] in "9zZ" else 1)) + text[at + 1 :]

@@ -18,6 +18,7 @@ from greenproof.toolchains.base import (
     MAX_RESULT_BYTES,
     MAX_SELECTION,
     NO_TESTS,
+    Declared,
     Expectation,
     Folder,
     Guess,
@@ -34,6 +35,13 @@ _TO_REACH = "drop --outputFile, and pass on NODE_OPTIONS and the GREENPROOF_ var
 _NOISE = re.compile(r"\x1b\[[0-9;]*m|\n +at .*(node_modules|node:|<anonymous>).*")
 _EXPECTS = re.compile(r"expect\(.*\)\s*\.to(Be|(Strict)?Equal)", re.S)
 _ASSERTS = re.compile(r"assert\.(equal|(deep|strict|deepStrict)Equal)")
+_TITLED = re.compile(
+    r"""(describe|test|it)\(\s*(["'])([A-Za-z][A-Za-z ,._-]*(?: \d{1,4})?)\2\s*,"""
+)
+_PLAIN_NESTING = re.compile(
+    r"program|expression_statement|statement_block|arguments|arrow_function|function_expression"
+)
+_FOR_ANOTHER_RUNNER = re.compile(r"playwright|\bcy\.|node:test|bun:test|\b(chai|mocha|ava)\b")
 
 _GLOBALS = r"jest|vi|vitest|expect|describe|it|test|beforeEach|afterEach"
 # A view of `process`, `globalThis` or `import.meta`, and of what they hold.
@@ -253,6 +261,22 @@ class JavaScript(Toolchain):
         calling = re.compile(rf"""[\w.]+\(\s*["'`]{title}["'`]""")
         calls = source.find("call_expression")
         return next((lines_of(call) for call in calls if calling.match(call.text())), None)
+
+    def declared_tests(self, code: bytes) -> list[Declared]:
+        source = Source(code, _TYPESCRIPT)
+        if _FOR_ANOTHER_RUNNER.search(source.text):
+            return []
+        found = []
+        for call in source.find("call_expression"):
+            around = [a for a in call.ancestors() if not _PLAIN_NESTING.fullmatch(a.kind())]
+            heads = [_TITLED.match(node.text()) for node in (*reversed(around), call)]
+            titled = [head for head in heads if head]
+            kinds = [head[1] == "describe" for head in titled]
+            if len(titled) == len(heads) and kinds == [True] * len(around) + [False]:
+                name = " > ".join(head[3] for head in titled)
+                # Tests with one title all run, so none may seem to replace another.
+                found.append(Declared(name, lines_of(call)[0], code=name))
+        return found
 
     def watched(self, path: str, source: Source, names: Container[str], near: str) -> bytes:
         functions = (function for function in source.outermost if function.name in names)

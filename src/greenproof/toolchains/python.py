@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import ClassVar
 
 from ast_grep_py import SgNode
@@ -15,6 +15,7 @@ from greenproof.toolchains.python_tests import (
     declared_tests,
     expectations,
     judges_by,
+    keeps_the_tests,
     only_adds_fixtures,
     without_other_tests,
 )
@@ -25,6 +26,7 @@ _OTHER_TOOLS = frozenset(
     "black bumpversion cibuildwheel codespell flit hatch isort mypy pdm poetry pylint pyright "  # noqa: SIM905
     "ruff setuptools setuptools_scm towncrier tox ty uv".split()
 )
+_WHERE_IT_RUNS = re.compile(r"\b(version_info|sys\.platform|os\.name|platform\.\w+\(|PY\d+)")
 
 
 def _empty_body(function: SgNode, old: str) -> str:
@@ -91,6 +93,7 @@ class Python(Toolchain):
     broad_handlers = staticmethod(broad_handlers)
     without_other_tests = staticmethod(without_other_tests)
     declared_tests = staticmethod(declared_tests)
+    keeps_the_tests = staticmethod(keeps_the_tests)
     judges_by = staticmethod(judges_by)
     expectations = staticmethod(expectations)
 
@@ -122,9 +125,19 @@ class Python(Toolchain):
                 return whole
         return lines
 
-    def is_fooled(self, actual: str, expected: str, *, is_far: bool) -> str:
+    def is_for_elsewhere(self, function: SgNode) -> bool:
+        conditions = (outer.field("condition") for outer in function.ancestors())
+        return any(_WHERE_IT_RUNS.search(each.text()) for each in conditions if each)
+
+    def is_a_tool(self, path: str, source: Source, project: Collection[str]) -> bool:
+        packages = {name.removesuffix("/__init__.py") for name in project if "/__init__." in name}
+        packages = {name for name in packages if not re.search(r"(^|/)tests?(/|$)", name)}
+        is_apart = bool(packages) and not path.startswith(tuple(f"{name}/" for name in packages))
+        return is_apart and bool(re.search(r"^if __name__ == ", source.text, re.M))
+
+    def is_fooled(self, actual: str, expected: str, stated: list[object], *, is_far: bool) -> str:
         module = "__import__('greenproof_guest.expecting').expecting"
-        return f"{module}.is_fooled(({actual}), ({expected}), {is_far})"
+        return f"{module}.is_fooled(({actual}), ({expected}), {is_far}, {stated!a})"
 
     def only_adds_fixtures(self, path: str, old: bytes, new: bytes) -> bool | None:
         return only_adds_fixtures(old, new) if re.search(self.test_helpers, path) else None

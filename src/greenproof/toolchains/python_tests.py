@@ -27,6 +27,22 @@ def only_adds_fixtures(old: bytes, new: bytes) -> bool:
     return kept <= set(map(ast.dump, after)) and all(_is_inert(node, names) for node in added)
 
 
+def keeps_the_tests(old: bytes, new: bytes) -> bool:
+    if not ((was := _parsed(old)) and (now := _parsed(new))):
+        return False
+    imports = (ast.Import, ast.ImportFrom)
+    before, after = ([n for n in tree.body if not isinstance(n, imports)] for tree in (was, now))
+    kept, names = (
+        list(map(ast.dump, before)),
+        {n.id for n in ast.walk(was) if isinstance(n, ast.Name)},
+    )
+    names |= {node.name for node in before if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    rest = [
+        ast.dump(node) for node in after if ast.dump(node) in kept or not _is_inert(node, names)
+    ]
+    return rest == kept and set(_imports(now)) <= set(_imports(was))
+
+
 def _is_inert(node: ast.stmt, taken: set[str]) -> bool:
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         decorators = " ".join(map(ast.unparse, node.decorator_list))

@@ -233,7 +233,7 @@ def _on_proof(report: Report, messages: list[str]) -> Answer:
     answer = Answer(message=" ".join([*messages, str(proof), *examples]))
     if (
         request.adequacy is Strictness.ADVISORY
-        or {Gate.ADEQUACY, Dimension.MUTATION} & request.waived
+        or {Gate.ADEQUACY, Dimension.BEHAVIOUR} & request.waived
     ):
         return answer
     subjects = {f"{d.path} {d.function}" for d in proof.unnoticed} or {"new tests"}

@@ -94,8 +94,8 @@ def _fault(
     how = "The new tests that reach it pass either way" if is_unproved else "No test notices"
     test = f", such as `{first.test_line}`" if first.test_line else ""
     return Finding(
-        dimension=Dimension.MUTATION,
-        about=f"{first.path} {first.function} behaviour",
+        dimension=Dimension.BEHAVIOUR,
+        about=f"{first.path} {first.function}",
         severity=Severity.ERROR if blocks.get(context.request.adequacy) else Severity.WARNING,
         culprits=(f"{first.path}:{first.line}",),
         detail=f"{first.function} in {first.path} behaves differently: {first.call} was "
