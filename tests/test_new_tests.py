@@ -65,9 +65,14 @@ def test_a_file_outside_the_test_paths_blocks(project):
 def test_a_file_that_jest_does_not_match_blocks(project, node):
     test = "describe('eggs', () => { it('is full', () => {}); if (0) it('is not', () => {}); });"
     before = {"package.json": '{"jest": {"testMatch": ["**/*.test.js"]}}', "a.test.js": test}
-    result = gate(project, {"b.spec.js": test, "c.test.js": test}, check="jest", before=before)
+    result = gate(
+        project,
+        {"b.spec.js": test.replace("eggs", "box"), "c.test.js": test},
+        check="jest",
+        before=before,
+    )
     assert result.json["proof"]["tests"] == [
-        {"test": "b.spec.js::eggs > is full", "before": "never_ran"}
+        {"test": "b.spec.js::box > is full", "before": "never_ran"}
     ]
 
 

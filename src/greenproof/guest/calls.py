@@ -24,7 +24,8 @@ from .values import Describer, digest, edited, is_own
 _SENSOR = "calls"
 _PARTS_AN_ARGUMENT, _PARTS_A_RESULT, _ITEMS_OF_AN_ITERATOR = 300, 1000, 50
 _PARTS_THAT_A_FORK_COSTS = 100
-_LEAST_SECONDS, _SECONDS_A_CALL = 0.1, 2.0
+# Of CPU time: for one input, and for all that are near one call.
+_LEAST_SECONDS, _MOST_SECONDS, _SECONDS_A_CALL = 0.1, 0.5, 2.5
 _times = os.times
 _asked: dict[str, Any] = {}
 _describing: list[bool] = []
@@ -98,7 +99,7 @@ class _Watcher:
             finish({"result": result})
             return result
         self._describer.spent += _PARTS_THAT_A_FORK_COSTS
-        drain = partial(self._outcome, lambda: result, args, named, 1.0)
+        drain = partial(self._outcome, lambda: result, args, named, _MOST_SECONDS)
         if not throwaway.in_a_fork(lambda: {**drain(), "given": given}, note):
             self._describer.spent += _asked["parts_a_test"]
         return result
@@ -106,7 +107,7 @@ class _Watcher:
     def _try_near(self, key: str, plain: Any, args: Any, named: Any) -> None:
         """The first has no edit. It shows whether a fork does as the test's own call does."""
         wanted = _asked["near"].get(" ".join((self._test, self._path, self._name, key)), ())
-        began, seconds = _seconds_of_forks(), 1.0
+        began, seconds = _seconds_of_forks(), _MOST_SECONDS
 
         def attempt(edits: list[Any]) -> dict[str, Any]:
             placed, by_name = list(args), dict(named)
@@ -125,7 +126,8 @@ class _Watcher:
             if is_spent or not (ended or number):
                 return
             if not number:
-                seconds = _LEAST_SECONDS + 5 * spent * (spent < seconds)
+                is_endless = spent > 0.8 * _MOST_SECONDS
+                seconds = min(_MOST_SECONDS, _LEAST_SECONDS + 5 * spent * (not is_endless))
 
     def _outcome(self, call: Any, args: Any, named: Any, seconds: float) -> dict[str, Any]:
         """In a fork."""

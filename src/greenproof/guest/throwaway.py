@@ -13,7 +13,8 @@ _fork, _wait, _exit = os.fork, os.waitpid, os._exit
 # A made-up argument may be any path or process id, so the fork ends before it uses one.
 _ACTS = ("os.", "shutil.", "subprocess.", "socket.", "signal.", "sqlite3.", "resource.", "ctypes.")
 _LOOKS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv", "socket.__new__")
-_SECONDS_TO_WAIT = 2
+# For code that sleeps, and so uses no CPU time.
+_SECONDS_TO_WAIT = 5
 _at_work: list[bool] = []
 
 

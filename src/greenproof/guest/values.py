@@ -9,13 +9,16 @@ from __future__ import annotations
 import re
 import sys
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from . import plan, sides
 
 _DEEPEST, _LONGEST_TEXT, _WIDEST_NUMBER = 8, 20_000, 1000
 _CONTAINERS = (list, tuple, set, frozenset, dict)
+_FUNCTIONS = (FunctionType, BuiltinFunctionType, MethodType, partial)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")
 # One may be added to these. For a date, that is a day.
 _COUNTABLE = ("Decimal", "Fraction", "date", "timedelta")
@@ -78,7 +81,7 @@ class Describer:
             return {"kind": "object", "name": kind.__name__, "fields": self._held(value)}
         if hasattr(kind, "__next__") and not is_own(kind):
             return {"kind": "other", "text": "<iterator>"}
-        if callable(value) and not is_own(kind):
+        if issubclass(kind, _FUNCTIONS):
             return {"kind": "function"}
         if issubclass(kind, BaseException):
             return {"kind": "other", "text": f"{kind.__name__}()"}

@@ -47,6 +47,7 @@ class Comparison:
         self.watched = sorted(able, key=lambda target: not target.old)[:MOST_FUNCTIONS]
         self._recording = Recording(context, self.watched, self._tests)
         self._near: dict[Call, list[Neighbour]] = {}
+        self._examples: dict[Target, list[Example]] = {}
         # The tests that fail without the change and pass with it, each with its old failure.
         self.turned: dict[str, str] = {}
         # Those of them that could be loaded there.
@@ -76,6 +77,11 @@ class Comparison:
 
     def examples(self, target: Target) -> list[Example]:
         """The tests' calls, and then those near them."""
+        if target not in self._examples:
+            self._examples[target] = self._paired(target)
+        return self._examples[target]
+
+    def _paired(self, target: Target) -> list[Example]:
         pair = self._recording.pair
         found = [Example(call, both) for call in self.calls_of(target) if (both := pair(call))]
         for own in [example for example in found if example.call in self._near]:
@@ -94,7 +100,7 @@ class Comparison:
         found = [
             example
             for example in self.examples(target)
-            if example.pair.differs and not (example.pair.old.endless or example.pair.new.endless)
+            if example.pair.differs and example.pair.has_ended
         ]
         steady = {example.call for example in found if example.pair.is_confirmed}
         return [each for each in found if steady & {each.call, each.call._replace(near=None)}]
@@ -111,10 +117,11 @@ class Comparison:
             tests = {example.call.test for example in found}
             likely = next((t for t in self._ran_red if t in tests or "" in tests), None)
             is_alone = len(differing) == 1
-            if (
-                is_alone and (likely or not self._has_other_edits(target))
-            ) or number >= _MOST_UNDONE:
-                pins[target] = likely or (next(iter(self._ran_red), None) if is_alone else None)
+            if is_alone and (likely or not self._has_other_edits(target)):
+                pins[target] = likely or next(iter(self._ran_red), None)
+                continue
+            if number >= _MOST_UNDONE:
+                pins[target] = likely
                 continue
             self._context.progress.activity(f"Undoing {target.name} alone")
             calls = {example.call._replace(near=None) for example in found}
@@ -163,6 +170,7 @@ class Comparison:
             given, seed = self._recording.new[call][0].given, self._context.snapshot.tree + call.key
             self._near[call] = neighbours(given, call.target.hints, seed)[:count]
         self._recording.record_near({call: self._near[call] for call in calls})
+        self._examples.clear()
 
     def _chosen(self, target: Target) -> list[Call]:
         """Small ones first, and from all over the tests."""

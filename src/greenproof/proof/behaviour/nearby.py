@@ -78,7 +78,8 @@ def _near(path: Path, value: Value, hints: Hints, chance: Random) -> Iterator[Ed
     elif isinstance(value, bool):
         yield Edit(path, "set", not value)
     elif is_number(value):
-        yield from (Edit(path, "set", other) for other in _numbers(value, hints) if other != value)
+        others = (n for n in _numbers(value, hints) if n != value and n * value >= 0)
+        yield from (Edit(path, "set", other) for other in others)
     elif kind_of(value) == "countable":
         yield from (Edit(path, "shift", n) for step in _STEPS for n in (step, -step))
     elif isinstance(value, dict) and (items := value.get("items")) and len(items) == value["size"]:

@@ -75,6 +75,10 @@ class Pair:
     # Both versions did the same again in a later run.
     is_confirmed: bool
 
+    @property
+    def has_ended(self) -> bool:
+        return not (self.old.endless or self.new.endless)
+
     @cached_property
     def differs(self) -> bool:
         return not self.old.is_like(self.new)

@@ -32,7 +32,7 @@ def compare_behaviour(context: Context, so_far: StepResult) -> StepResult:
     behaviour, compared, others, findings = list[Difference](), [], [], []
     for target in comparison.targets:
         named = {"path": change.shown(target.source.path), "function": target.name}
-        examples = comparison.examples(target)
+        examples = [each for each in comparison.examples(target) if each.pair.has_ended]
         if target in pins:
             found = [
                 _with_its_test(replace(each, path=named["path"]), pins[target], comparison)
@@ -74,8 +74,8 @@ def _what_stopped(comparison: Comparison, target: Target) -> str:
         return "calls cannot be replayed in its language"
     if target not in comparison.watched:
         return f"only {MOST_FUNCTIONS} functions are compared"
-    if comparison.examples(target):
-        return "it returns a function"
+    if examples := comparison.examples(target):
+        return "it returns a function" if examples[0].pair.has_ended else "it takes too long"
     new, old = (set(comparison.calls_of(target, old=old)) for old in (False, True))
     if not new:
         return "its tests need a service" if comparison.is_denied else "no test was seen to call it"
