@@ -18,7 +18,7 @@ from greenproof.model.tally import Tally
 from greenproof.model.text import percent, safe
 from greenproof.model.verdict import ReportView, Verdict
 from greenproof.report.console import groups
-from greenproof.report.places import cure_of, next_steps, path_of
+from greenproof.report.places import cure_of, next_steps
 
 _COLUMNS, _ODD_ROWS, _STEADY_ROWS = 60, 100, 8
 _WIDTH, _HEIGHT, _POINTS = 640, 200, 60
@@ -50,7 +50,6 @@ def html_page(verdict: Verdict, view: ReportView) -> bytes:
         notes=[*view.notes, *next_steps(view)],
         iterations=[entry for entry in view.timeline if entry["event"] == "iteration"],
         cure_of=cure_of,
-        path_of=path_of,
         tone=view.headline.tone,
         grid=_grid(tally) if tally else None,
         curve=_curve(tally, view.target) if tally and len(tally) > 1 else None,
