@@ -51,7 +51,10 @@ def test_balanced_blocks_a_function_that_no_test_runs_and_warns_of_a_branch(proj
     ("files", "expected"),
     [
         ({"shop.py": SHOP.replace("200", "201")}, (0, [])),
-        ({"shop.py": SHOP.replace("return a\n", "return a * 2\n")}, (15, [("mutation", "error")])),
+        (
+            {"shop.py": SHOP.replace("return a\n", "return a * 2\n")},
+            (15, [("behaviour", "warning"), ("mutation", "error")]),
+        ),
         # Each small change to the new line gives the same result, but an empty body does not.
         (
             {"shop.py": SHOP.replace("return a + b", "return sum([a, b][:5])")},
