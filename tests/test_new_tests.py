@@ -57,7 +57,7 @@ def test_a_test_that_never_runs_blocks(project, tests):
 @slow
 def test_a_file_outside_the_test_paths_blocks(project):
     before = {"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_a.py": "def test_a(): pass"}
-    result = gate(project, {"test_new.py": BEGUN}, before=before)
+    result = gate(project, {"test_begun.py": BEGUN}, before=before)
     assert (result.exit_code, proved(result)) == (15, {"test_begun": "never_ran"}), result
 
 

@@ -149,5 +149,6 @@ def _should_be_collected(context: Context, path: str) -> bool:
     is_of_its_kind = any(toolchain_of(test.file) is toolchain_of(path) for test in collected)
     names = [file.stem, *(() if beside else folder.parts[-1:])]
     words = (word for name in names for word in ("-e", name))
-    named = snapshot.git.attempt("grep", "-qIF", *words, snapshot.tree)
+    elsewhere = ("--", ":/", f":(top,exclude,literal){path}")
+    named = snapshot.git.attempt("grep", "-qIF", *words, snapshot.tree, *elsewhere)
     return is_of_its_kind and ".." not in folder.parts and named.returncode != 0
