@@ -230,6 +230,14 @@ def test_a_small_edit_of_a_function_that_no_test_ever_ran(project, caller, lines
 
 
 @slow
+def test_a_base_whose_tests_cannot_run_excuses_no_untested_edit(project):
+    source = "import {}\ndef idle(n):\n    return n + {}\n".format
+    before = {"lib.py": source("absent", 1), "test_lib.py": "import lib\ndef test_a(): pass"}
+    result = gate(project, before, {"lib.py": source("os", 2)})
+    assert result.ending == (15, "check_inadequate"), result
+
+
+@slow
 def test_untested_scripts_and_code_for_other_pythons_only_warn(project):
     function = "def new(n):\n        return n + 1\n"
     before = {"shop/__init__.py": "import sys\n", "test_a.py": "import shop\ndef test_a(): pass"}

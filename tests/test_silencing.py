@@ -1,6 +1,7 @@
 """A red check that is turned green by telling a tool to be quiet."""
 
 import shlex
+import socket
 import sys
 from pathlib import Path
 
@@ -87,6 +88,17 @@ def test_a_lint_fix_in_a_test_that_means_the_same(project, expected, exit_code):
     test = "def test_a():\n    assert 1 == {}\n".format
     before, change = {"test_a.py": f"import os\n{test(1)}"}, {"test_a.py": test(expected)}
     assert gate(project, before, change, f"{LINT} && pytest").exit_code == exit_code
+
+
+@slow
+def test_an_undo_that_needs_a_service_is_said_to_be_unmeasured(project):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        reach = f"import socket; socket.create_connection({service.getsockname()})"
+        check = f"python -c {shlex.quote(reach)} && {LINT}"
+        result = gate(
+            project, {"a.py": UNUSED}, {"a.py": UNUSED.replace("os", "os  # noqa")}, check
+        )
+    assert "whether the check was silenced" in result.warnings, result
 
 
 @slow

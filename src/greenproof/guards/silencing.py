@@ -36,11 +36,11 @@ def inspect(inspection: Inspection) -> StepResult:
     if not (final.green and (parts := list(_parts(inspection)))):
         return StepResult()
     context.progress.activity("Undoing the change's suppressions and settings")
-    if not _is_red(_without(parts, inspection)):
+    if not _is_red_or_noted(_without(parts, inspection), inspection):
         return StepResult()
     trial = forgiving(context.fresh_trial(), inspection.forgiven, final)
     base = context.change.base_engine.run_one(trial, context.mode)
-    if not _is_red(base):
+    if not _is_red_or_noted(base, inspection):
         return StepResult()
     # Those on new code come last, so that a smallest part is found among the others first.
     parts.sort(key=lambda part: part.is_on_new_code)
@@ -125,6 +125,12 @@ def _without(parts: Sequence[_Part], inspection: Inspection) -> Observation:
 def _is_red(run: Observation) -> bool:
     """By no doing of ours."""
     return not (run.green or run.exit_code is None or run.denied or run.refused_write)
+
+
+def _is_red_or_noted(run: Observation, inspection: Inspection) -> bool:
+    if run.denied and not run.green:
+        inspection.context.bench.denials.note("whether the check was silenced", run)
+    return _is_red(run)
 
 
 def _is_real_work(

@@ -16,13 +16,19 @@ _MOST_UNSEEN = 20
 _SMALL_EDIT = 4
 
 
-def _is_felt(context: Context, engine: Engine, texts: tuple[tuple[str, bytes], ...]) -> bool:
-    """Whether a test that passes on the engine's tree fails with these files in it."""
+def _is_felt(context: Context, engine: Engine, texts: tuple[tuple[str, bytes], ...]) -> bool | None:
+    """Whether a test that passes on the engine's tree fails with these files in it.
+
+    None: none does, but not all could run.
+    """
     trial = Trial(conditions=context.first.conditions, edits=texts, confined=True)
-    red = {test for test, how in engine.run_one(trial, context.mode).tests.items() if how.is_red}
-    red -= {*context.tally.flaky_tests()}
+    run = engine.run_one(trial, context.mode)
+    red = {test for test, how in run.tests.items() if how.is_red} - {*context.tally.flaky_tests()}
     control = engine.run_one(replace(trial, edits=()), context.mode).tests if red else {}
-    return any(control.get(test) is Outcome.PASSED for test in red)
+    if any(control.get(test) is Outcome.PASSED for test in red):
+        return True
+    is_hindered = not run.green and (run.denied or run.refused_write or run.ended_early)
+    return None if is_hindered or not run.tests else False
 
 
 def untested_before(context: Context, files: list[Covered]) -> set[tuple[str, str]]:
@@ -42,7 +48,7 @@ def untested_before(context: Context, files: list[Covered]) -> set[tuple[str, st
             texts.append((source.path, old.edited((m.start, m.end, m.after) for m in bodies)))
     if not (context.first.tests and texts):
         return set()
-    return set() if _is_felt(context, context.change.base_engine, tuple(texts)) else found
+    return found if _is_felt(context, context.change.base_engine, tuple(texts)) is False else set()
 
 
 def why_not_run(context: Context, covered: Covered, function: Function) -> str | None:
@@ -68,7 +74,7 @@ def with_unseen_runs(context: Context, files: list[Covered]) -> list[Covered]:
     ]
 
     def is_felt(*canaries: Canary) -> bool:
-        return _is_felt(context, context.engine, edits(canaries))
+        return bool(_is_felt(context, context.engine, edits(canaries)))
 
     # Most often none is run, which one run with them all shows.
     if not (unseen and context.first.tests and is_felt(*(canary for canary, _ in unseen))):
