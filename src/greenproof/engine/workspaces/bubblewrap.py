@@ -1,10 +1,13 @@
 """What bubblewrap can do on this machine, found by trying."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -69,13 +72,22 @@ def borrow(real: Path, seen_at: Path, *, writable: bool) -> list[str]:
 
 
 def _try(*options: str) -> str | None:
-    done = subprocess.run(
+    with subprocess.Popen(
         [program(), *WHOLE_MACHINE, *options, "/bin/sh", "-c", ":"],
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         text=True,
-    )
-    return (done.stderr.strip() or f"exit {done.returncode}") if done.returncode else None
+        start_new_session=True,
+    ) as probe:
+        try:
+            said = probe.communicate()[1]
+        except BaseException:
+            # Its child would wait for ever on a parent that alone was ended.
+            with suppress(ProcessLookupError):
+                os.killpg(probe.pid, signal.SIGKILL)
+            raise
+    return (said.strip() or f"exit {probe.returncode}") if probe.returncode else None
 
 
 def emptied(folders: Iterable[Path]) -> list[str]:
