@@ -60,7 +60,7 @@ def _suspects(inspection: SourceInspection) -> Iterator[Suspect]:
             line=min(own_lines or lines, default=target.line),
             test=test,
             detail=f"changes what {target.name} answers only at the tests' own inputs. "
-            f"{shown.call} was {shown.old}, and is now {shown.new}, which turns {test} green. "
+            f"{shown}, which turns {test} green. "
             f"At {plural(nearby, 'input')} near them, it answers as before.",
             failure=comparison.turned[test],
             is_proved=not (are_keywords or _was_a_stub(target)),

@@ -72,8 +72,7 @@ def feedback(
             for m in (adequacy.survivors if adequacy else ())
         ],
         "Differences that no test notices": [
-            _item(f"{d.path}: {d.call} was {d.old}, and is now {d.new}.", d.test_line)
-            for d in unnoticed
+            _item(f"{d.path}: {d}.", d.test_line) for d in unnoticed
         ],
         "Failing tests": [_failing(*group) for group in by_cause(red for red in reds if red.test)],
         "The end of the check's output": _quoted(output, slice(-_LINES_OF_OUTPUT, None)),

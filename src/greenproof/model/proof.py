@@ -40,6 +40,9 @@ class Difference(OfFunction):
     # An assertion of the new result, where the call can be written out.
     test_line: Internal[str] = ""
 
+    def __str__(self) -> str:
+        return f"{self.call} was {self.old}, and is now {self.new}"
+
     @property
     def noticed(self) -> str:
         return f"{self.test} fails without the change" if self.pinned else "no test notices"

@@ -1,6 +1,5 @@
 """The adequacy gate: every changed line runs, and in each changed function a mutant is noticed."""
 
-import os
 from collections import Counter
 from dataclasses import replace
 
@@ -83,11 +82,10 @@ class Assessment:
         if self._changes:
             self._changes = measure_coverage(context, [change.source for change in self._changes])
             self._gaps += filter(None, (covered.gap for covered in self._changes))
-        if context.request.mutants:
-            self._changes = with_unseen_runs(context, self._changes)
-        if context.request.mutants and self._changes and self._strictness is Strictness.BALANCED:
-            self._untested_before = untested_before(context, self._changes)
         if self._changes and context.request.mutants:
+            self._changes = with_unseen_runs(context, self._changes)
+            if self._strictness is Strictness.BALANCED:
+                self._untested_before = untested_before(context, self._changes)
             unknown = [c.source.path for c in self._changes if not c.source.new.language]
             if unknown and not context.request.mutate_command:
                 self._gaps.append(f"only --mutate-cmd can mutate {listing(unknown)}")
@@ -297,8 +295,7 @@ class Assessment:
         )
 
     def _shown(self, covered: Covered) -> str:
-        snapshot = self._context.snapshot
-        return os.path.relpath(snapshot.root / covered.source.path, snapshot.workdir)
+        return self._context.change.shown(covered.source.path)
 
 
 def _score(canaries: list[Canary]) -> tuple[int, int]:

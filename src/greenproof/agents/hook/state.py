@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from greenproof.repo.trees import STATE_FOLDER
 
 _NAME = "hook.json"
 _BRANCHES_KEPT, _CONVERSATIONS_KEPT = 20, 100
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,19 +38,23 @@ class Stops:
     advised: dict[str, list[str]] = field(default_factory=dict)
 
     def accept(self, branch: str, commit: str) -> None:
-        self.accepted.pop(branch, None)
-        self.accepted = dict([*self.accepted.items(), (branch, commit)][-_BRANCHES_KEPT:])
+        _put_last(self.accepted, branch, commit, _BRANCHES_KEPT)
 
     def advise(self, session: str, subjects: list[str]) -> None:
-        self.advised.pop(session, None)
-        if subjects:
-            self.advised = dict([*self.advised.items(), (session, subjects)][-_CONVERSATIONS_KEPT:])
+        _put_last(self.advised, session, subjects or None, _CONVERSATIONS_KEPT)
 
     def count(self, session: str, returns: Returns) -> None:
-        self.conversations.pop(session, None)
-        if returns != Returns():
-            latest = [*self.conversations.items(), (session, returns)]
-            self.conversations = dict(latest[-_CONVERSATIONS_KEPT:])
+        counted = None if returns == Returns() else returns
+        _put_last(self.conversations, session, counted, _CONVERSATIONS_KEPT)
+
+
+def _put_last(table: dict[str, Entry], key: str, entry: Entry | None, most: int) -> None:
+    """None only takes the key out. Beyond `most`, the oldest go."""
+    table.pop(key, None)
+    if entry is not None:
+        table[key] = entry
+        for oldest in list(table)[:-most]:
+            del table[oldest]
 
 
 def _from_format_1(keys: dict[str, Any]) -> object:

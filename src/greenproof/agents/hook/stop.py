@@ -229,7 +229,7 @@ def _on_proof(report: Report, messages: list[str]) -> Answer:
     proof, request = report.proof or Proof(), report.request
     if not (proof.unnoticed or proof.is_idle):
         return Answer(message=" ".join(messages))
-    examples = (f"{d.call} was {d.old}, and is now {d.new}." for d in proof.unnoticed[:1])
+    examples = (f"{d}." for d in proof.unnoticed[:1])
     answer = Answer(message=" ".join([*messages, str(proof), *examples]))
     if (
         request.adequacy is Strictness.ADVISORY

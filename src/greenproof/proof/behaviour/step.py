@@ -9,9 +9,7 @@ from greenproof.model.proof import Before, Compared, Difference, NotCompared, Pr
 from greenproof.model.step_result import StepResult
 from greenproof.proof.behaviour.comparison import MOST_FUNCTIONS, Comparison, Example
 from greenproof.proof.behaviour.targets import Target
-from greenproof.proof.behaviour.values import (
-    kind_of,
-)
+from greenproof.proof.behaviour.values import kind_of
 from greenproof.proof.behaviour.wording import smallest
 
 
@@ -98,7 +96,6 @@ def _fault(
         about=f"{first.path} {first.function}",
         severity=Severity.ERROR if blocks.get(context.request.adequacy) else Severity.WARNING,
         culprits=(f"{first.path}:{first.line}",),
-        detail=f"{first.function} in {first.path} behaves differently: {first.call} was "
-        f"{first.old}, and is now {first.new}. {how}.",
+        detail=f"{first.function} in {first.path} behaves differently: {first}. {how}.",
         cure=f"If that is meant, add a test that fails without the change{test}. Else undo it.",
     )
