@@ -120,7 +120,7 @@ class TestFreezes:
 
     @pytest.mark.slow
     def test_a_freeze_ends_with_its_patch_until_it_is_measured_again(self, project):
-        self.control(project)
+        assert (made := self.control(project)).get("freeze"), made
         project.commit({"more": ""})
         result = self.gate(project)
         assert result.ending == (14, "check_flaky"), result

@@ -7,7 +7,7 @@ it, process ids included. Hiding more would hide the flakes that come from there
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -74,7 +74,9 @@ class Mounts:
         for folder in covered:
             options += self._show(folder, folder, folder)
         own = (self._workspace.folder, self._workspace.folder.parent / "caches")
-        for path in (*own, *self._workspace.template.outside_reports(), *_sockets_in(covered)):
+        # A socket cannot be reached through an overlay.
+        sockets = (os.path.realpath(s) for s in self._workspace.disposable if s.startswith("/"))
+        for path in (*own, *self._workspace.template.outside_reports(), *sockets):
             options += ["--bind-try", str(path), str(path)]
         return options
 
@@ -214,14 +216,6 @@ def _scratch_places() -> list[Path]:
     caches = filter(None, map(os.environ.get, _CACHE_VARIABLES))
     places = {Path(place).resolve() for place in (*named, *caches)} - {Path("/")}
     return sorted(place for place in places if not places.intersection(place.parents))
-
-
-def _sockets_in(folders: Collection[Path]) -> Iterator[Path]:
-    """A service cannot be reached through an overlay."""
-    lines = Path("/proc/net/unix").read_bytes().splitlines()
-    for path in {Path(os.fsdecode(line.split(maxsplit=7)[-1])) for line in lines}:
-        if any(map(path.is_relative_to, folders)):
-            yield path
 
 
 def credential_paths() -> list[Path]:
