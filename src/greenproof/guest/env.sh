@@ -8,7 +8,7 @@ case $2 in -*) exec "$gp_env" "$@" ;; esac
 [ -z "$GREENPROOF_OWNER" ] || exec "$gp_env" "$@"
 for gp_word; do
     case ${gp_word##*/} in
-    pytest | py.test | unittest | tox | nox | jest | vitest | npm | pnpm | yarn | go)
+    pytest | py.test | unittest | tox | nox | jest | vitest | npm | pnpm | yarn | go | cargo | mvn | mvnw | gradle | gradlew)
         shift
         for gp_name in $("$gp_env" | sed -n 's/^\(GREENPROOF_[A-Z_]*\)=.*/\1/p'); do
             eval "set -- \"$gp_name=\$$gp_name\" \"\$@\""

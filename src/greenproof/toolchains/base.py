@@ -170,6 +170,8 @@ class Toolchain:
     hooks = ""
     # For the names of programs that are safe to ask for their version.
     programs = ""
+    # Programs that get a stand-in on PATH: `guest/NAME.sh`, or else Python's.
+    shims: tuple[str, ...] = ()
     # Globs of the files that name its dependencies.
     manifests: tuple[str, ...] = ()
     # A test's id names a package, which is a folder, and not its file.

@@ -167,6 +167,7 @@ class Go(Toolchain):
     lockfiles = r"(^|/)go\.sum$"
     generated = r"\.pb(\.\w+)?\.go$"
     programs = "go"
+    shims = ("go",)
     manifests = ("go.mod",)
     tests_by_folder = True
     # "q7919" is any text that no runner has.

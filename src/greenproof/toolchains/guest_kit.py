@@ -1,4 +1,4 @@
-"""Getting the guest into whatever Python, Node or Go the check starts, with nothing installed."""
+"""Getting the guest into whatever test runner the check starts, with nothing installed."""
 
 import compileall
 import os
@@ -11,9 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from greenproof import guest
+from greenproof.toolchains.known import TOOLCHAINS
 from greenproof.toolchains.pytest import direct_words
 
-_SHIMMED = ("pytest", "py.test", "python", "python3", "go", "env")
+_SHIMMED = ("env", *(name for toolchain in TOOLCHAINS for name in toolchain.shims))
 _START_PYTHON = 'export PYTHONPATH="$gp_library${PYTHONPATH:+:$PYTHONPATH}"\nexec %s "$@"\n'
 # An assignment, and not the same letters in an argument.
 _SETS_PYTHONPATH = re.compile(

@@ -79,6 +79,7 @@ class Python(Toolchain):
     )
     generated = r"(^|/)alembic/versions/|(_pb2(_grpc)?|(^|/)_version)\.py$"
     programs = r"python[\d.]*|pypy3?|uv"
+    shims = ("pytest", "py.test", "python", "python3")
     manifests = ("pyproject.toml", "requirements*.txt", "Pipfile")
     has_sensors = True
     spelling = Spelling(
