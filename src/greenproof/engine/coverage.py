@@ -16,6 +16,8 @@ from greenproof.toolchains.coverage_reports import read_coverage_report
 
 # What Jest, Vitest and Go write when the guest asks them to.
 _FROM_RUNNERS = "*.covered"
+# See `toolchains/markers.py`.
+_FROM_MARKERS = "reached"
 _READERS = {number: side for side, number in plan.READERS.items()}
 
 
@@ -30,9 +32,15 @@ class CoverageWatch:
         self._before = self._stamp()
         for old in (*folder.glob(f"{COVERAGE_FILE}*"), *folder.glob(_FROM_RUNNERS)):
             old.unlink()
+        (folder / _FROM_MARKERS).unlink(missing_ok=True)
 
     def coverage(self) -> Coverage:
-        return Coverage(python=self._from_python(), reported=self._from_report())
+        markers = self._folder / _FROM_MARKERS
+        return Coverage(
+            python=self._from_python(),
+            reported=self._from_report(),
+            markers=frozenset(markers.read_text().split() if markers.exists() else ()),
+        )
 
     def _stamp(self) -> int | None:
         return self._report.stat().st_ctime_ns if self._report and self._report.is_file() else None

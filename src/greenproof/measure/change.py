@@ -229,12 +229,18 @@ class Change:
     @cached_property
     def coverage_trial(self) -> Trial:
         context, code = self._context, self.code.files
-        plain = ((file.path, without_added_pragmas(file.new, file.old)) for file in code)
+        marks = not context.request.check.coverage_file
+        texts = {
+            file.path: file.markers.text
+            if marks and file.markers
+            else without_added_pragmas(file.new, file.old)
+            for file in code
+        }
         seconds = context.request.check.timeout or max(60, context.seconds_a_run)
         return Trial(
             conditions=context.first.conditions,
             cover=tuple(file.path for file in code),
-            edits=tuple((path, text) for path, text in plain if text),
+            edits=tuple((path, text) for path, text in texts.items() if text),
             confined=False,
             timeout=_SLOWDOWN_UNDER_COVERAGE * seconds,
         )

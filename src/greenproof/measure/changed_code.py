@@ -11,6 +11,7 @@ from greenproof.repo.changes import added_lines, changed_files, read_blob, unrea
 from greenproof.repo.snapshot import Snapshot
 from greenproof.toolchains.base import Toolchain
 from greenproof.toolchains.known import GENERATED, is_code, is_exempt, language_of, toolchain_of
+from greenproof.toolchains.markers import Markers
 from greenproof.toolchains.others import comment_start
 from greenproof.toolchains.source import MAX_BYTES, Source
 
@@ -35,6 +36,11 @@ class ChangedSource:
     @cached_property
     def statements(self) -> dict[int, int] | None:
         return self.toolchain.statement_starts(self.new, self.old)
+
+    @cached_property
+    def markers(self) -> Markers | None:
+        marking = self.new.language and self.new.language.marking
+        return Markers(self.path, self.new, marking, self.lines) if marking else None
 
     @cached_property
     def new_code(self) -> str:

@@ -133,6 +133,8 @@ class Coverage:
     python: dict[str, dict[int, set[str]]] | None
     # From --coverage-file: whether each executable line ran.
     reported: dict[str, dict[int, bool]] | None
+    # The names of our own markers that ran.
+    markers: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)

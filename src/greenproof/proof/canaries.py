@@ -123,7 +123,7 @@ def never_run(covered: Covered) -> list[Function]:
     return [
         function
         for function in _worth_a_test(covered)
-        for body in [_body(covered, function)]
+        for body in [_body(covered, function) or set(function.body)]
         if body & covered.uncovered and body.isdisjoint(covered.ran)
     ]
 

@@ -44,7 +44,7 @@ def measure_coverage(context: Context, sources: list[ChangedSource]) -> list[Cov
             replace(context.change.coverage_trial, conditions=context.draw())
         ).coverage
         for number, covered in enumerate(found):
-            if covered.uncovered and more and (now := _read(covered.source, more)):
+            if covered.uncovered and more and (now := _read(context, covered.source, more)):
                 found[number] = replace(now, uncovered=now.uncovered & covered.uncovered)
     return found
 
@@ -76,7 +76,9 @@ def _from_a_tool(context: Context, source: ChangedSource) -> Covered:
     assert run.coverage
     # A run that stopped early would make lines look uncovered that are not.
     whole = run.exit_code is not None and len(run.tests) >= len(context.first.tests)
-    found = whole and _read(source, run.coverage)
+    # Markers may have kept it from compiling.
+    whole &= not source.markers or bool(run.tests) or run.green
+    found = whole and _read(context, source, run.coverage)
     if not found and context.request.check.coverage_file:
         found = _from_probes(context, [source]).get(source.path)
     return found or _without_a_report(context, source)
@@ -91,9 +93,11 @@ def _without_a_report(context: Context, source: ChangedSource) -> Covered:
     return Covered(source, gap=f"the coverage of {source.path} is unknown: {how}")
 
 
-def _read(source: ChangedSource, coverage: Coverage) -> Covered | None:
-    if coverage.reported and source.path in coverage.reported:
-        ran, starts = coverage.reported[source.path], source.statements or {}
+def _read(context: Context, source: ChangedSource, coverage: Coverage) -> Covered | None:
+    ran, starts = (coverage.reported or {}).get(source.path), source.statements or {}
+    if source.markers and not context.request.check.coverage_file:
+        ran = source.markers.lines(coverage.markers)
+    if ran is not None:
         # A report leaves out what cannot run.
         uncovered = {n for n in source.lines if not ran.get(starts.get(n, n), True)}
         return Covered(source, uncovered, ran={line for line, did in ran.items() if did})

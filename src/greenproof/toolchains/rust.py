@@ -7,7 +7,7 @@ from typing import ClassVar
 from ast_grep_py import SgNode
 
 from greenproof.toolchains.base import Folder, Guess, Toolchain
-from greenproof.toolchains.source import C_OPERATORS, Language
+from greenproof.toolchains.source import C_OPERATORS, Language, Marking
 
 
 def _empty_body(function: SgNode, old: str) -> str:
@@ -23,6 +23,23 @@ def _is_test(node: SgNode) -> bool:
     return node.kind() == "attribute_item" and "test" in node.text()
 
 
+def _is_constant(node: SgNode) -> bool:
+    """What the compiler evaluates can write no file."""
+    if node.kind() == "function_item":
+        return bool(re.match(r"(pub\b\S*\s+)?const\b", node.text()))
+    return node.kind() in ("const_item", "static_item", "const_block", "array_type")
+
+
+# It must compile in any edition, and under no_std. An allocator may reach it again from within.
+_MARKER = """#[allow(warnings)] {
+    extern crate std as s;
+    static SEEN: s::sync::atomic::AtomicBool = s::sync::atomic::AtomicBool::new(false);
+    if !SEEN.swap(true, s::sync::atomic::Ordering::Relaxed) {
+        let log = concat!(env!("GREENPROOF_RUN"), "/reached");
+        s::mem::drop(s::fs::OpenOptions::new().create(true).append(true).open(log)
+            .map(|mut file| s::io::Write::write_all(&mut file, b"NAME\\n")));
+    }
+};"""
 _RUST = Language(
     grammar="rust",
     functions=("function_item",),
@@ -42,6 +59,13 @@ _RUST = Language(
     empty_body=_empty_body,
     keeps_old_body=True,
     is_test=_is_test,
+    marking=Marking(
+        marker=" ".join(_MARKER.split()),
+        blocks=("block",),
+        leads=("attribute_item", "inner_attribute_item", "label"),
+        bare={"match_arm": "value"},
+        refuses=_is_constant,
+    ),
 )
 
 

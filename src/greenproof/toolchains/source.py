@@ -21,6 +21,22 @@ _ONLY_PUNCTUATION = re.compile(r"[\s(){}\[\],;]*")
 
 
 @dataclass(frozen=True, kw_only=True)
+class Marking:
+    """How `markers.py` learns which statements run."""
+
+    # A statement, on one line, that adds the line NAME to the file `$GREENPROOF_RUN/reached`.
+    marker: str
+    # Nodes whose named children are statements.
+    blocks: tuple[str, ...]
+    # What belongs to the statement after it, and may remove it, as an attribute can.
+    leads: tuple[str, ...] = ()
+    # Nodes with a branch that may have no braces, and its field.
+    bare: dict[str, str] = field(default_factory=dict, hash=False)
+    # Whether no marker may stand before a node, or anywhere in it.
+    refuses: Callable[[SgNode], bool] = lambda _: False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Language:
     # ast-grep's name for it.
     grammar: str
@@ -51,6 +67,7 @@ class Language:
     keeps_old_body: bool = False
     # Whether a node is, or marks, a test that lies among the code.
     is_test: Callable[[SgNode], bool] = lambda _: False
+    marking: Marking | None = None
 
 
 class Function(NamedTuple):
