@@ -61,7 +61,10 @@ class Lane:
         if trial.mutate_command:
             self._mutate(trial.mutate_command)
         if not trial.reuse:
-            return self._observe(trial)
+            observation = self._observe(trial)
+            if observation.tests and not (trial.is_mutant or self.workspace.confined):
+                self.workspace.template.builds.set_aside(self.workspace.files)
+            return observation
         self._observe(trial)
         if trial.reuse.reset:
             self.run_helper("--reset", trial.reuse.reset)

@@ -123,15 +123,14 @@ class Steering:
             env["GREENPROOF_ROOT"] = f"{self._workspace.seen_root}/"
         if trial.sensors.calls:
             env["GREENPROOF_CALLS"] = "1"
+        if trial.stops_at_failure:
+            env["GREENPROOF_STOPS_AT_FAILURE"] = "1"
         command = conditions.in_shell(command)
         own_coverage = bool(trial.cover) and not context.check.coverage_file
         env |= self._reader.variables(conditions, cover=own_coverage)
         if trial.witness and trial.witness.input is not None:
             (self._folder / plan.INPUT_FILE).write_bytes(trial.witness.input)
             env["GREENPROOF_INPUT"] = str(self._folder / plan.INPUT_FILE)
-        if self._context.confined or trial.is_confined:
-            # Cargo would leave the mutant there, and later take it for the user's own build.
-            env.pop("CARGO_TARGET_DIR", None)
         if conditions.clock and context.shim is Shim.FAKETIME:
             env |= faketime_variables(conditions.clock - time.time(), env)
         launch = self.bare_launch(command, env, trace_log)

@@ -12,6 +12,7 @@ from greenproof.model.observation import Outcome
 from greenproof.model.step_result import StepResult
 from greenproof.model.test_id import TestId
 from greenproof.model.text import listing
+from greenproof.toolchains.inline_tests import inline_tests
 from greenproof.toolchains.known import is_test_module, toolchain_of
 
 
@@ -89,6 +90,8 @@ class _Content:
     def _digest_of_file(self, path: str, test: str) -> str:
         files = self._files
         versions = [files.read(path, old=old).replace(b"\r\n", b"\n") for old in (True, False)]
-        if test:
+        if test and path in files.with_inline_tests:
+            versions = [ascii(inline_tests(files.shown(path), text)).encode() for text in versions]
+        elif test:
             versions = [toolchain_of(path).without_other_tests(text, test) for text in versions]
         return sha256(ascii((files.changed[path], versions)).encode()).hexdigest()

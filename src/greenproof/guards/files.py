@@ -13,6 +13,11 @@ from greenproof.model.test_id import TestId
 from greenproof.repo.changes import changed_paths, unreadable_submodules
 from greenproof.repo.snapshot import Snapshot
 from greenproof.repo.trees import flattened, read_file
+from greenproof.toolchains.inline_tests import (
+    changed_inline_tests,
+    holds_tests_among_code,
+    with_tests_of,
+)
 from greenproof.toolchains.known import (
     is_harness_name,
     is_in_test_folder,
@@ -72,15 +77,30 @@ class GuardedFiles:
     def tests(self, known: Collection[str]) -> list[str]:
         """`known` are test ids, which give away a test file with an unusual name."""
         named = {id_.file for id_ in map(TestId, known) if _is_named_as_a_test(id_)}
-        modules = {path for name in named for path in self.files_of(name)}
+        modules = {p for name in named for p in self.files_of(name) if not self._is_source(p)}
         return [
             path
             for path, how in self.changed.items()
             if path in modules
+            or path in self.with_inline_tests
             or is_test_module(path)
             # New data does nothing until a test reads it. A new package's code runs by itself.
             or (self._holds_test_data(self.shown(path)) and (how != "A" or "__init__" in path))
         ]
+
+    @cached_property
+    def with_inline_tests(self) -> list[str]:
+        return changed_inline_tests(self.changed, self.shown, self.read)
+
+    def with_old_tests(self, path: str, code: bytes, old: bytes | None = None) -> bytes:
+        """A version of a source file, with the tests that it had at the start."""
+        if path not in self.with_inline_tests:
+            return code
+        return with_tests_of(self.shown(path), code, old or self.read(path, old=True))
+
+    def _is_source(self, path: str) -> bool:
+        """Whether a file with tests holds them among its code."""
+        return any(holds_tests_among_code(self.shown(path), text) for text in self.versions(path))
 
     def read(self, path: str, *, old: bool) -> bytes:
         tree = self.start_tree if old else self.snapshot.tree

@@ -81,6 +81,7 @@ class Moves:
             if any(how.is_red and TestId(test).is_single for test, how in run.tests.items()):
                 noticed.add(mutant.owner.rpartition(".")[2])
             elif run.green or not run.ended_early:
+                edits = ((path, self._inspection.files.with_old_tests(path, edits[0][1])),)
                 old = replace(self._old_trial(tuple(tests)), edits=edits, timeout=trial.timeout)
                 run = experiments.run(old)
                 missed |= {t for t, how in run.tests.items() if how.is_red and not run.denied}

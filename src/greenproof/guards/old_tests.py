@@ -278,7 +278,8 @@ class _OldTests:
             p
             for p in paths
             if not (
-                is_test_module(p) and toolchain_of(p).keeps_the_tests(*self._change.versions(p))
+                (is_test_module(p) or p in self._change.with_inline_tests)
+                and toolchain_of(p).keeps_the_tests(*self._change.versions(p))
             )
         ]
         # Each of these has a finding or an excuse of its own, which must hide no other failure.
@@ -292,8 +293,10 @@ class _OldTests:
         if not paths:
             return []
         shown = tuple(map(self._change.shown, paths))
+        inline = self._change.with_inline_tests
+        named = [f"{'the tests in ' * (p in inline)}{self._change.shown(p)}" for p in paths]
         detail = (
-            f"With {listing(shown)} as at the start, the check fails on the new code "
+            f"With {listing(named)} as at the start, the check fails on the new code "
             f"({describe_exit(restored.exit_code)})."
         )
         return [
@@ -312,8 +315,10 @@ class _OldTests:
 
     def _trial(self, paths: list[str], tests: tuple[str, ...] | None = None) -> Trial:
         context, change = self._context, self._change
-        folder = context.change.overlay(paths, old=True).folder
+        folder = context.change.tests_overlay(paths, old=True).folder
         for path, text in self._renames.texts.items():
+            if path in change.with_inline_tests:
+                text = change.with_old_tests(path, change.read(path, old=False), text)
             if path in paths and not (folder / path).is_symlink():
                 (folder / path).write_bytes(text)
         whole = (change.with_its_package(p) if p in self._stubs else p for p in paths)

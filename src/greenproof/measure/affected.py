@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from greenproof.measure.change import Change, is_unread_doc
 from greenproof.model.observation import Observation
 from greenproof.model.test_id import TestId, by_file
-from greenproof.toolchains.known import is_test_module, toolchain_of
+from greenproof.toolchains.known import toolchain_of
 from greenproof.toolchains.results import choosable
 
 
@@ -38,7 +38,7 @@ def affected_tests(change: Change, run: Observation) -> Affected:
 
 def edited_tests(change: Change, tests: Iterable[str]) -> list[str]:
     """Those whose own function is new or differs. Without sensors, all of a changed file."""
-    modules = [path for path, how in change.files.items() if how in "AM" and is_test_module(path)]
+    modules = change.files_with_edited_tests
     names = {path: change.edited_functions(path) for path in modules}
     return [
         test

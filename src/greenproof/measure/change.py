@@ -28,12 +28,14 @@ from greenproof.repo.trees import (
     read_file,
     resolve,
 )
+from greenproof.toolchains.inline_tests import changed_inline_tests, with_tests_of
 from greenproof.toolchains.known import (
     LOCKFILES,
     is_code,
     is_doc,
     is_of_tests,
     is_setting,
+    is_test_module,
     language_of,
 )
 from greenproof.toolchains.pragmas import without_added_pragmas
@@ -137,9 +139,31 @@ class Change:
         return [p for p in self.files if is_of_tests(self.shown(p)) or is_setting(self.shown(p))]
 
     @cached_property
+    def with_inline_tests(self) -> list[str]:
+        """The source files in which tests have changed."""
+        return changed_inline_tests(self.files, self.shown, self.read)
+
+    @cached_property
+    def files_with_edited_tests(self) -> list[str]:
+        modules = (p for p, how in self.files.items() if how in "AM" and is_test_module(p))
+        return [*modules, *self.with_inline_tests]
+
+    def tests_overlay(self, paths: Collection[str], *, old: bool) -> Overlay:
+        """As `overlay`, but of a source file only its tests. Its code is the other version's."""
+        inline = [path for path in paths if path in self.with_inline_tests]
+        texts = {
+            path: with_tests_of(
+                self.shown(path), self.read(path, old=not old), self.read(path, old=old)
+            )
+            for path in inline
+        }
+        whole = self.overlay([path for path in paths if path not in texts], old=old)
+        return self.overlay_of(texts, onto=whole)
+
+    @cached_property
     def new_tests(self) -> Overlay:
         """What turns the base into the old code under the new tests."""
-        return self.overlay(self.of_tests, old=False)
+        return self.tests_overlay([*self.of_tests, *self.with_inline_tests], old=False)
 
     @cached_property
     def patch(self) -> Patch:

@@ -42,6 +42,11 @@ class ChangedSource:
         marking = self.new.language and self.new.language.marking
         return Markers(self.path, self.new, marking, self.lines) if marking else None
 
+    @property
+    def keeps_its_code(self) -> bool:
+        """Only its comments, or the tests in it, have changed."""
+        return [*filter(None, self.old.code)] == [*filter(None, self.new.code)]
+
     @cached_property
     def new_code(self) -> str:
         return "\n".join(self.new.code[line - 1] for line in sorted(self.lines))

@@ -195,6 +195,7 @@ class Workbench:
             self._surroundings(),
             folder / "snapshot",
             check=self.request.check,
+            build_store=self.scratch / "builds",
             tree=tree,
             link_dependencies=link_dependencies,
         )
@@ -263,7 +264,12 @@ class Workbench:
         for _ in range(1 if self.holds_tree else _SNAPSHOT_ATTEMPTS):
             template = None
             with suppress(FileNotFoundError):
-                template = build_template(self.snapshot, folder, check=self.request.check)
+                template = build_template(
+                    self.snapshot,
+                    folder,
+                    check=self.request.check,
+                    build_store=self.scratch / "builds",
+                )
             copied, self.snapshot = self.snapshot.tree, self.look(keep_blobs=self.keeps_blobs)
             if template and self.snapshot.tree == copied:
                 return template

@@ -85,6 +85,8 @@ class Results:
     failures: dict[str, str] = field(default_factory=dict)
     # The runner gave up at a failure, so which tests it had reached is an accident.
     cut_short: bool = False
+    # The runner says that it left some tests out, by their names.
+    is_filtered: bool = False
     obstacle: Obstacle | None = None
     suite: Suite | None = None
     shuffled: bool = False

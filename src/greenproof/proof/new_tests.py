@@ -28,7 +28,7 @@ _CHOOSING = re.compile(r"(^|\s)(-k|--deselect|--ignore)|::")
 
 def try_new_tests(context: Context, so_far: StepResult) -> StepResult:
     change, first = context.change, context.first
-    edited = [path for path, how in change.files.items() if how in "AM" and is_test_module(path)]
+    edited = change.files_with_edited_tests
     if not (edited and first.tests) or first.ended_early:
         return StepResult()
     unrun = [found for path in edited for found in _never_ran(context, path)]
@@ -40,7 +40,8 @@ def try_new_tests(context: Context, so_far: StepResult) -> StepResult:
 
 def _on_the_old_code(context: Context, edited: list[str]) -> list[NewTest]:
     change = context.change
-    if all(path in change.of_tests or is_doc(change.shown(path)) for path in change.files):
+    same = {file.path for file in change.code.touched if file.keeps_its_code}
+    if all(p in change.of_tests or p in same or is_doc(change.shown(p)) for p in change.files):
         return []
     tests, overlay = _new_or_edited(context, edited), change.new_tests
     found: dict[str, Before] = {}
@@ -76,7 +77,8 @@ def _new_or_edited(context: Context, edited: list[str]) -> tuple[str, ...]:
     def differs(function: str, path: str) -> bool:
         texts = (
             [
-                code.code[n - 1]
+                # A test among the code is no part of `code`.
+                (code.code if is_test_module(path) else code.lines)[n - 1]
                 for n in toolchain_of(path).lines_of_test(TestId(function), code) or ()
             ]
             for code in (source(path, True), source(path, False))
@@ -128,9 +130,8 @@ def _never_ran(context: Context, path: str) -> Iterator[Finding]:
 def _should_be_collected(context: Context, path: str) -> bool:
     """A check may well leave out a folder that has older tests, or what its settings name."""
     first, file = context.first, PurePosixPath(path)
-    if not traits_of(first.results).ids_name_files or _CHOOSING.search(
-        context.request.check.command
-    ):
+    chooses = first.results.is_filtered or _CHOOSING.search(context.request.check.command)
+    if chooses or not traits_of(first.results).ids_name_files:
         return False
     if own := [test for test in first.tests if TestId(test).is_in(path)]:
         return are_single(own)

@@ -59,6 +59,8 @@ class Traits:
     # It runs a chosen set of tests, though not in a chosen order, and shuffles by a seed.
     shuffles: bool = False
     one_process: bool = False
+    # Its tests run side by side, on as many threads as `thread_schedule` asks for.
+    shares_threads: bool = False
     # It runs tests in any order that it is given, and can be forked once it has started.
     takes_an_order: bool = False
     # The dimensions that the guest can vary inside its tests.
@@ -135,6 +137,20 @@ class Declared(NamedTuple):
     code: str
 
 
+class Slot(NamedTuple):
+    """A place in a source file that holds tests, or could."""
+
+    # The same in every version of the file. If its last part is empty, this is the end of a block.
+    key: tuple[str, ...]
+    span: tuple[int, int]
+    # What of its text is tests.
+    tests: str = ""
+    # It documents the code beside it, and stays with that.
+    is_doc: bool = False
+    # What must follow text that is put here.
+    separator: str = ""
+
+
 class Expectation(NamedTuple):
     """The two sides of an assertion that they are equal, or that one holds the other."""
 
@@ -190,6 +206,15 @@ class Toolchain:
         """The likeliest first."""
         return ()
 
+    def build_folders(self, files: Collection[str]) -> dict[str, str]:
+        """Those that may stay from run to run, since its tools see from a file's time what is
+        stale. With each, a regular expression for the names in it that only they write to."""
+        return {}
+
+    def builds_kept_inside(self, workdir: Path, root: Path) -> dict[str, str]:
+        """Variables that keep a run's build away from the user's."""
+        return {}
+
     def statement_starts(self, new: Source, old: Source) -> dict[int, int] | None:
         """For each line of a statement that must run, the statement's first."""
         return None
@@ -209,6 +234,13 @@ class Toolchain:
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         own = ".".join(test.scopes)
         return next((f.lines for f in source.outermost if f.name == own), None)
+
+    def may_hold_tests(self, code: bytes) -> bool:
+        """A quick look, before a source file is parsed for `slots_for_tests`."""
+        return False
+
+    def slots_for_tests(self, source: Source) -> Iterable[Slot]:
+        return ()
 
     def declared_tests(self, code: bytes) -> list[Declared]:
         """The tests of a file that are meant to run in any case, in order."""

@@ -23,6 +23,7 @@ from greenproof.toolchains.base import (
     Folder,
     Guess,
     Site,
+    Slot,
     Spelling,
     Toolchain,
     Traits,
@@ -181,6 +182,14 @@ def _through_the_guest(
     ]
 
 
+def _is_in_source_test(node: SgNode) -> bool:
+    """Vitest's. One with an `else` holds code of the product too."""
+    if node.kind() != "if_statement" or node.field("alternative"):
+        return False
+    is_on_top = node.ancestors()[0].kind() == "program"
+    return is_on_top and bool(re.match(r"if\s*\(\s*import\.meta\.vitest\s*\)", node.text()))
+
+
 _JAVASCRIPT = Language(
     grammar="javascript",
     functions=(
@@ -211,6 +220,8 @@ _JAVASCRIPT = Language(
     rejected=r"error TS\d+|SyntaxError|Transform failed",
     line_end=rf"{LINE_END}|\u2028|\u2029",
     empty_body=_returning("({})"),
+    prose=("comment", "expression_statement", "if_statement"),
+    is_test=_is_in_source_test,
 )
 _TYPESCRIPT = replace(_JAVASCRIPT, grammar="typescript", empty_body=_returning("({} as never)"))
 
@@ -261,6 +272,14 @@ class JavaScript(Toolchain):
         calling = re.compile(rf"""[\w.]+\(\s*["'`]{title}["'`]""")
         calls = source.find("call_expression")
         return next((lines_of(call) for call in calls if calling.match(call.text())), None)
+
+    def may_hold_tests(self, code: bytes) -> bool:
+        return b"import.meta.vitest" in code
+
+    def slots_for_tests(self, source: Source) -> Iterator[Slot]:
+        for node in filter(_is_in_source_test, source.find("if_statement")):
+            yield Slot(("vitest",), span_of(node), node.text())
+        yield Slot(("",), (len(source.text),) * 2)
 
     def declared_tests(self, code: bytes) -> list[Declared]:
         source = Source(code, _TYPESCRIPT)

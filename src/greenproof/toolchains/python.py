@@ -13,6 +13,7 @@ from greenproof.toolchains.pytest import Pytest, direct_words
 from greenproof.toolchains.python_source import broad_handlers, statement_starts
 from greenproof.toolchains.python_tests import (
     declared_tests,
+    docstrings,
     expectations,
     judges_by,
     keeps_the_tests,
@@ -94,6 +95,7 @@ class Python(Toolchain):
     broad_handlers = staticmethod(broad_handlers)
     without_other_tests = staticmethod(without_other_tests)
     declared_tests = staticmethod(declared_tests)
+    slots_for_tests = staticmethod(docstrings)
     keeps_the_tests = staticmethod(keeps_the_tests)
     judges_by = staticmethod(judges_by)
     expectations = staticmethod(expectations)
@@ -115,6 +117,9 @@ class Python(Toolchain):
             yield Guess(f"{launcher}python manage.py test", "it is a Django project")
         elif has("test_*.py", "test*/**/test_*.py", "*/tests/test_*.py", "tests/*_test.py"):
             yield Guess(f"{launcher}pytest -q", "it has Python tests")
+
+    def may_hold_tests(self, code: bytes) -> bool:
+        return b">>> " in code
 
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         """With its decorators."""

@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from ast_grep_py import SgNode
 
-from greenproof.toolchains.base import Declared, Expectation
-from greenproof.toolchains.source import Source
+from greenproof.toolchains.base import Declared, Expectation, Slot
+from greenproof.toolchains.source import Source, lines_of, name_of, span_of
 
 _ASSERTS = re.compile(r"\bassert_?((List|Dict|Tuple|Sequence|Set)?Equals?|equal|In)$")
+_EXAMPLE = re.compile(r">>> .*(?:\n[ \t]*\S.*)*")
 # A comparison inside only these must hold for its assertion to.
 _DEMANDING = re.compile(r"parenthesized_expression|generator_expression|and|all")
 
@@ -173,3 +174,19 @@ def _word_for(node: SgNode) -> str:
     part = {"boolean_operator": "operator", "call": "function"}.get(node.kind())
     named = node.field(part) if part else None
     return named.text() if named else node.kind()
+
+
+def docstrings(source: Source) -> Iterator[Slot]:
+    """Where each definition has one, or would."""
+    for owner in source.find("module", "class_definition", "function_definition"):
+        body = (owner.field("body") or owner).named_children()
+        if not (first := next((node for node in body if node.kind() != "comment"), None)):
+            continue
+        key = (*filter(None, map(name_of, (*reversed(owner.ancestors()), owner))), "docstring")
+        start, before = span_of(first)[0], source.lines[lines_of(first)[0] - 1]
+        if source.is_prose_or_test(first):
+            yield Slot(key, span_of(first), "\n".join(_EXAMPLE.findall(first.text())), is_doc=True)
+        else:
+            indent = before[: first.range().start.column]
+            separator = "; " if indent.strip() else f"\n{indent}"
+            yield Slot(key, (start, start), is_doc=True, separator=separator)

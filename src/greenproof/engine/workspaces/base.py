@@ -56,9 +56,17 @@ class Workspace(ABC):
         self._outside_mirrors = [
             self._mirror_outside(path) for path in template.outside if path in self.copies
         ]
+        stored = template.builds.stored()
         self._mirror = Mirror(
-            template.folder, self.files, stand_ins=self._stand_ins(), keep_bytecode=keep_bytecode
+            template.folder,
+            self.files,
+            stand_ins=self._stand_ins() | stored,
+            keep_bytecode=keep_bytecode,
+            builds=template.builds,
         )
+        # That build may be of another tree, and holds the path at which it was made.
+        if template.builds.folders and (stored or self.seen_root != template.root):
+            self._mirror.touch(template.files)
 
     @property
     @abstractmethod

@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 from base64 import urlsafe_b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
 from itertools import filterfalse, islice
 from pathlib import Path
 
+from greenproof.engine.workspaces.builds import Builds
 from greenproof.engine.workspaces.files import copy_entry, remove
 from greenproof.engine.workspaces.template import Template, holds_dependencies
 from greenproof.model.request import Check
@@ -27,6 +28,7 @@ from greenproof.repo.trees import (
     differences,
     is_state,
 )
+from greenproof.toolchains.known import TOOLCHAINS
 
 # An ignored file or folder beyond either limit is linked, not copied.
 MAX_COPIED_FILES = 10_000
@@ -43,6 +45,7 @@ def build_template(
     folder: Path,
     *,
     check: Check,
+    build_store: Path,
     tree: str | None = None,
     link_dependencies: bool = True,
 ) -> Template:
@@ -74,6 +77,8 @@ def build_template(
         detach(snapshot.git, folder, tree)
     links = outward_links(folder, root, (*files, *ignored))
     managed, variables = managed_environment(snapshot.workdir)
+    for toolchain in TOOLCHAINS:
+        variables |= toolchain.builds_kept_inside(snapshot.workdir, root)
     environments = outside_environments(snapshot.workdir, f"{check.command} {check.setup}")
     outside = protectable((*environments, *links.values(), *filter(None, [managed])), root)
     return Template(
@@ -87,10 +92,26 @@ def build_template(
         git_objects=git_objects,
         outside={path: path for path in outside},
         links={path: to for path, to in links.items() if any(map(to.is_relative_to, outside))},
+        # Compiling prints lines that a later run would lack.
+        builds=Builds() if check.compares_output else _builds(folder, files, build_store, linked),
         variables=variables,
         managed_environment=managed,
         reports=tuple(check.reports),
     )
+
+
+def _builds(folder: Path, files: frozenset[str], store: Path, linked: Collection[str]) -> Builds:
+    folders = {
+        path: names
+        for toolchain in TOOLCHAINS
+        for path, names in toolchain.build_folders(files).items()
+        if not ((folder / path).is_symlink() or (folder / path).is_file())
+        and not any(file.startswith(f"{path}/") for file in files)
+    }
+    is_built = any(path in linked or any((folder / path).glob("*/")) for path in folders)
+    for path in folders.keys() - linked:
+        (folder / path).mkdir(parents=True, exist_ok=True)
+    return Builds(folders, None if is_built else store)
 
 
 def with_packages_of(lender: Path, template: Template) -> Template:

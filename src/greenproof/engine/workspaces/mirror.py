@@ -2,13 +2,16 @@
 
 import ctypes
 import os
+import shutil
 import stat
 import struct
 import sys
+import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from posixpath import basename, dirname, join
 
+from greenproof.engine.workspaces.builds import Builds
 from greenproof.engine.workspaces.files import copy_entry, drop_bytecode, remove
 
 # MODIFY, ATTRIB, CLOSE_WRITE (which also covers writes through mmap), MOVED_*, CREATE, DELETE.
@@ -94,8 +97,15 @@ class Mirror:
     """Paths are relative to the copy; "" is the copy itself."""
 
     def __init__(
-        self, source: Path, target: Path, *, stand_ins: Mapping[str, Path], keep_bytecode: bool
+        self,
+        source: Path,
+        target: Path,
+        *,
+        stand_ins: Mapping[str, Path],
+        keep_bytecode: bool,
+        builds: Builds | None = None,
     ) -> None:
+        self._builds = builds or Builds()
         self._source, self._target = str(source), str(target)
         self._stand_ins = stand_ins
         self._keep_bytecode = keep_bytecode
@@ -131,11 +141,27 @@ class Mirror:
                 self._made[folder][name] = self._make(path)
             if _BYTECODE not in self._made[folder]:
                 drop_bytecode(self._absolute(path))
+            if self._builds.folders:
+                # With its old time, what was built in its place would pass for it.
+                self.touch([path])
+
+    def touch(self, paths: Collection[str]) -> None:
+        """Give the present time to these files, and to all in these folders."""
+        pending, now = list(paths), time.time()
+        while pending:
+            made = self._made.get(dirname(path := pending.pop()), {})
+            if path in self._made:
+                pending += (join(path, name) for name in self._made[path])
+            elif (was := made.get(basename(path))) and stat.S_ISREG(was[0]):
+                os.utime(self._absolute(path), (now, now))
+                made[basename(path)] = _signature(self._absolute(path))
 
     def follow(self, paths: Collection[str]) -> None:
         """Take over these paths from the source, which has changed."""
         self.restore()
         for path in paths:
+            if any(self._builds.holds(str(above)) for above in (path, *Path(path).parents)):
+                continue
             while (folder := dirname(path)) and not (
                 folder in self._made and _is_folder(self._origin(folder))
             ):
@@ -163,7 +189,8 @@ class Mirror:
         if self._keep_bytecode:
             added.discard(_BYTECODE)
         altered = [name for name, was in made.items() if _signature(f"{absolute}/{name}") != was]
-        return [join(folder, name) for name in (*added, *altered)]
+        paths = (join(folder, name) for name in (*added, *altered))
+        return [path for path in paths if not self._builds.holds(path)]
 
     def _origin(self, path: str) -> str:
         for linked, stand_in in self._stand_ins.items():
@@ -173,7 +200,9 @@ class Mirror:
 
     def _make(self, path: str) -> Signature | None:
         source, target = self._origin(path), self._absolute(path)
-        if stat.S_ISDIR(mode := os.lstat(source).st_mode):
+        if self._builds.holds(path) and _is_folder(source):
+            shutil.copytree(source, target, symlinks=True)
+        elif stat.S_ISDIR(mode := os.lstat(source).st_mode):
             os.mkdir(target)
             os.chmod(target, stat.S_IMODE(mode) | 0o700)
             linked_here = {

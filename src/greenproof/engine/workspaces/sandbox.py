@@ -105,7 +105,9 @@ class Mounts:
         return Launch(argv, workspace.files, env, refused=REFUSED if refuses else None)
 
     def _is_remembered(self, path: Path) -> bool:
-        return self._workspace.remembers and path not in self._workspace.template.borrowed
+        template = self._workspace.template
+        is_build = any(path == template.root / folder for folder in template.builds.folders)
+        return is_build or (self._workspace.remembers and path not in template.borrowed)
 
     def _show(self, path: Path, real: Path, seen_at: Path) -> list[str]:
         if not can_overlay(real):
@@ -153,7 +155,10 @@ class _Mounted(Workspace):
         """What was written over linked folders, by its path from the root."""
         layers, root = self.layers(), self.template.root
         written = (path for path in self.template.linked if root / path in layers)
-        return {f"{p}/{entry.name}": entry for p in written for entry in layers[root / p].iterdir()}
+        found = {
+            f"{p}/{entry.name}": entry for p in written for entry in layers[root / p].iterdir()
+        }
+        return {path: at for path, at in found.items() if not self.template.builds.holds(path)}
 
 
 class InPlaceWorkspace(_Mounted):

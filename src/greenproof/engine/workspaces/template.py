@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from greenproof.engine.workspaces.builds import Builds
 from greenproof.guest.reports import find_reports
 
 
@@ -29,7 +30,8 @@ class Template:
     links: Mapping[str, Path] = field(default_factory=dict)
     # What --setup wrote over a folder, as a layer of an overlay.
     layers: Mapping[Path, Path] = field(default_factory=dict)
-    # They keep a package manager from making an environment outside the workspace.
+    builds: Builds = field(default_factory=Builds)
+    # They keep a tool from making an environment or a build outside the workspace.
     variables: Mapping[str, str] = field(default_factory=dict)
     # The environment that Poetry or Pipenv has for the project's own path, and for no other.
     managed_environment: Path | None = None

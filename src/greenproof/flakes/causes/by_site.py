@@ -8,9 +8,10 @@ from greenproof.flakes.causes.experiments import Cause, Experiments, Subject, tr
 from greenproof.flakes.causes.site_search import narrowed
 from greenproof.measure.experiment import shrink
 from greenproof.model.conditions import Conditions, Variation
+from greenproof.model.findings import Dimension
 from greenproof.model.observation import Note, Observation, goes_wrong
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.results import can_choose_tests
+from greenproof.toolchains.results import can_choose_tests, traits_of
 
 Runner = Callable[[Iterable[Conditions]], Iterator[Observation]]
 _PILOT = 4
@@ -67,6 +68,8 @@ class _Narrowing:
         treated = replace(self._bad, varied=(least,))
         if treated.order == (self._lead,) and subjects[1:]:
             treated = self._with_fellow_victims(treated, subjects)
+        if rivals := self._rivals():
+            treated = replace(treated, order=(*rivals, str(self._lead)))
 
         def arms() -> tuple[Conditions, Conditions]:
             with_it = experiments.redrawn(treated)
@@ -78,8 +81,27 @@ class _Narrowing:
         if not places and (places_in := getattr(module, "places_in", None)):
             places = places_in(self._failed)
         return Cause(
-            dimension=variation.dimension, victims=victims, conditions=treated, places=tuple(places)
+            dimension=variation.dimension,
+            victims=victims,
+            conditions=treated,
+            places=tuple(places),
+            culprits=tuple(rivals),
         )
+
+    def _rivals(self) -> list[str]:
+        """The fewest tests beside which the lead fails, where a runner's threads share them out."""
+        lead, first = self._lead, self._experiments.context.first
+        is_race = self._variation.dimension is Dimension.THREAD_SCHEDULE
+        if not (lead and is_race and traits_of(first.results).shares_threads) or self._bad.order:
+            return []
+
+        def breaks(tests: list[str]) -> bool:
+            beside = replace(self._bad, order=(*tests, lead))
+            runs = (self._experiments.redrawn(beside) for _ in range(tries_for(self.rate)))
+            return bool(tests) and any(goes_wrong(run, lead) for run in self._run(runs))
+
+        others = [test for test in first.tests if test != lead and TestId(test).is_single]
+        return shrink(others, breaks) if breaks(others) else []
 
     def _needed(self, variation: Variation, sites: list[str]) -> list[str]:
         def breaks(chosen: list[str]) -> bool:

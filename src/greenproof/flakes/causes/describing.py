@@ -55,6 +55,12 @@ def _words(cause: Cause) -> tuple[str, str, str]:
             "with that",
             f"Move the set-up that {culprits} does into a fixture, and use it here too.",
         )
+    if cause.culprits and cause.dimension is Dimension.THREAD_SCHEDULE:
+        cure = (
+            "Stop them sharing what the process has one of, such as a variable, a static or the "
+            "current folder, or have both hold one lock."
+        )
+        return f"when it runs at the same time as {culprits}", "on one thread", cure
     if cause.culprits:
         cure = f"Make {culprits} undo what it changes, in a fixture's teardown or with monkeypatch."
         return f"after {culprits}", "alone", cure

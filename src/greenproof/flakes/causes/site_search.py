@@ -43,7 +43,11 @@ class SiteSearch:
         self._tests = tuple(t for t in survey.tests if t in users) if can_choose else ()
         # An import or a shared fixture may bear on any test.
         self._needs_all = not (users and users <= set(self._tests))
-        if alone := experiments.alone:
+        # The tests themselves run side by side, so there are no sites, and none races alone.
+        self.varies_the_runner = (
+            dimension is Dimension.THREAD_SCHEDULE and traits_of(survey.results).shares_threads
+        )
+        if (alone := experiments.alone) and not self.varies_the_runner:
             self.sites = self.sites if self.concerns(alone[0]) else set()
             self._tests, self._needs_all = alone, False
         self._tried = 0
@@ -57,7 +61,8 @@ class SiteSearch:
         return Plan(summary=self._summary, quick_search=lambda: self.sightings(ways, least))
 
     def concerns(self, subject: Subject) -> bool:
-        return bool(self.sites) and (self._needs_all or subject in self._tests)
+        has_sites = bool(self.sites) and (self._needs_all or subject in self._tests)
+        return has_sites or self.varies_the_runner
 
     def sightings(self, ways: Iterator[str], least: int) -> list[Sighting]:
         first = list(islice(ways, least))

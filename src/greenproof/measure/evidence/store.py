@@ -241,6 +241,7 @@ def pack_observation(run: Observation) -> bytes:
             "tests": run.results.tests,
             "failures": run.results.failures,
             "cut_short": run.results.cut_short,
+            "is_filtered": run.results.is_filtered,
             "output_digests": run.output_digests,
             "output_tail": run.output_tail,
         }
@@ -258,6 +259,7 @@ def unpack_observation(blob: bytes) -> Observation:
             tests={test: Outcome(outcome) for test, outcome in stored["tests"].items()},
             failures=stored["failures"],
             cut_short=stored["cut_short"],
+            is_filtered=stored.get("is_filtered", False),
         ),
         output_digests=stored["output_digests"],
         output_tail=stored["output_tail"],

@@ -4,19 +4,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
+from greenproof.engine.runner import usable_cpus
 from greenproof.flakes.causes.dimensions import Plan, Unused
 from greenproof.flakes.causes.experiments import Experiments
 from greenproof.flakes.causes.site_search import SiteSearch, at_sites
 from greenproof.model.conditions import Conditions, draw_seed
 from greenproof.model.findings import Dimension
 from greenproof.model.observation import Observation
+from greenproof.toolchains.results import traits_of
 
 CURE = (
     "Wait for the work itself (join, await, an event) and not for a time, "
     "and guard what threads share with a lock."
 )
-_GO_WAYS = {"race": "under Go's race detector, on four CPUs", "one": "on one CPU"}
+_WAYS = {
+    "race": "under Go's race detector, on four CPUs",
+    "one": "on one CPU",
+    "threads": "when the runner's threads run tests side by side",
+}
 _GO_SECONDS, _MOST_GO_REPEATS = 1, 500
 _GO_CONCURRENCY = (
     r"(^|[[:space:];{])go[[:space:]]+[[:alnum:]_.]+[[:space:]]*\(|\.(Parallel|Go|AfterFunc)\("
@@ -27,12 +34,18 @@ variation = partial(at_sites, Dimension.THREAD_SCHEDULE)
 def plan(experiments: Experiments) -> Plan:
     if experiments.context.first.results.source == "go":
         return _for_go(experiments)
-    return SiteSearch(experiments, Dimension.THREAD_SCHEDULE).plan(
-        ways(experiments), least=6, does="starts a thread or a task"
-    )
+    search = SiteSearch(experiments, Dimension.THREAD_SCHEDULE)
+    if search.varies_the_runner:
+        return Plan(
+            summary="The tests were run side by side, on up to 64 threads.",
+            quick_search=lambda: search.sightings(ways(experiments), 6),
+        )
+    return search.plan(ways(experiments), least=6, does="starts a thread or a task")
 
 
 def ways(experiments: Experiments) -> Iterator[str]:
+    if traits_of(experiments.context.first.results).shares_threads:
+        yield from cycle(("threads_64", "threads_8", f"threads_{max(2, usable_cpus())}"))
     yield from ("late", "switching", "first_late")
     while True:
         yield str(draw_seed(experiments.context.chance))
@@ -64,4 +77,4 @@ def places_in(runs: list[Observation]) -> list[str]:
 
 def describe(conditions: Conditions) -> str | None:
     value = conditions.value_of(Dimension.THREAD_SCHEDULE)
-    return value and _GO_WAYS.get(value.partition("_")[0], "when a thread is held up for a moment")
+    return value and _WAYS.get(value.partition("_")[0], "when a thread is held up for a moment")
