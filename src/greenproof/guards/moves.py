@@ -23,7 +23,7 @@ from greenproof.toolchains.source import MAX_BYTES, Source
 
 _MUTANTS_A_FUNCTION, _MOST_MUTANTS, _MOST_FILES = 6, 18, 8
 # What a name is followed by, in the head of a test.
-_HEAD = re.compile(r"""\bdef \w+|\bfunc \w+|(?<=\()\s*(["'`]).*?\1""")
+_HEAD = re.compile(r"""\bdef \w+|\b(func|void) \w+|(?<=\()\s*(["'`]).*?\2""")
 
 
 class Moves:

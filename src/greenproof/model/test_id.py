@@ -10,7 +10,7 @@ from greenproof.model.text import listing
 
 # As unittest prints a failure: the method, and then its class.
 _UNITTEST = re.compile(r"(\w+) \(([\w.]+)\)")
-_SEPARATORS = re.compile(r"\.py(?=::|$)|[:/\\.>\u203a\s]+")
+_SEPARATORS = re.compile(r"\.(?:py|java|kt)(?=::|$)|[:/\\.#$>\u203a\s]+")
 
 
 PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)

@@ -13,7 +13,7 @@ _CHATTER = re.compile(
     r"(^|[._:])(_?log(ger|ging)?|slog|console|warnings|tracing)[.:]"
     r"|^(e?print(ln)?|warn|debug|info|trace|error|panic|unreachable|todo|(debug_)?assert\w*)$"
     r"|^(fmt\.(Print|Errorf)\w*|errors\.New|require|import|(typing\.)?(TypeVar|ParamSpec|NewType|cast))$"
-    r"|(^|\.)(namedtuple|getLogger)$"
+    r"|(^|\.)(namedtuple|getLogger)$|^System\.(out|err)\."
     r"|(Error|Exception|Warning)$|\.expect$",
     re.IGNORECASE,
 )
@@ -22,7 +22,7 @@ _BOOKKEEPING = re.compile(
     r"(__\w+__|\w*(msg|message))\s*(:[^=]+)?\+?=(?!=)|if (typing\.)?TYPE_CHECKING\b"
     r"|(__name__|sys\.version_info|sys\.platform)\b"
 )
-_NUMBER = re.compile(r"(\d+)((?:\.\d*)?(?:[iuf]\d+|[iu]size|n)?)")
+_NUMBER = re.compile(r"(\d+)((?:\.\d*)?(?:[iuf]\d+|[iu]size|[nLfd])?)")
 _OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True"}
 
 
@@ -119,7 +119,9 @@ def deeds(source: Source, function: Function) -> list[tuple[int, str]]:
 def _is_exempt(node: SgNode, language: Language) -> bool:
     kind = node.kind()
     if kind in language.calls:
-        return bool(_CHATTER.search(node.children()[kind == "new_expression"].text()))
+        # All that stands before its arguments.
+        parts = (part.text() for part in node.children()[:-1] if part.kind() not in ("new", "!"))
+        return bool(_CHATTER.search("".join(parts)))
     if kind in ("assignment", "augmented_assignment", "if_statement", "comparison_operator"):
         return bool(_BOOKKEEPING.match(node.text()))
     return kind in language.opaque
