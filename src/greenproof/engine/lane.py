@@ -44,7 +44,8 @@ class Lane:
     def __init__(self, context: Context, workspace: Workspace, folder: Path) -> None:
         self.workspace = workspace
         self._context, self._folder = context, folder
-        site = Site(workspace.workdir, folder, workspace.seen_root / workspace.template.subfolder)
+        seen = workspace.seen_root / workspace.template.subfolder
+        site = Site(workspace.workdir, folder, seen, lambda: workspace.confined or workspace.boxed)
         self._reader = Reader(context.check, site)
         self._steering = Steering(context, workspace, folder, self._reader)
         self._reaper = Reaper(str(folder))

@@ -28,6 +28,7 @@ from greenproof.model.observation import Observation
 from greenproof.model.request import MAX_JOBS, Check, Fixtures
 from greenproof.repo.git import ambient_environment
 from greenproof.toolchains.guest_kit import GuestKit
+from greenproof.toolchains.known import OPTIONS
 
 T = TypeVar("T")
 Result = tuple[Trial, Observation]
@@ -53,13 +54,14 @@ class Engine:
         env = ambient_environment() | {PROJECT_VARIABLE: project_mark(template.root)}
         for inherited in (RUN_VARIABLE, OWNER_VARIABLE, TEST_VARIABLE):
             env.pop(inherited, None)
+        if runner.is_remote:
+            env = dict.fromkeys(
+                ("PATH", "PYTHONPATH", "NODE_OPTIONS", "GOFLAGS", *OPTIONS), OWN_VALUE
+            )
+        env |= {name: f"{env.get(name, '')} {words}".lstrip() for name, words in OPTIONS.items()}
         self._context = Context(
             check=check,
-            env=dict.fromkeys(
-                ("PATH", "PYTHONPATH", "NODE_OPTIONS", "GOFLAGS", "GRADLE_OPTS"), OWN_VALUE
-            )
-            if runner.is_remote
-            else env,
+            env=env,
             is_remote=runner.is_remote,
             scratch=scratch,
             confined=confined,

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -44,6 +44,8 @@ class Site:
     run_folder: Path
     # The workdir as the check itself sees it.
     seen_workdir: Path
+    # Whether the coming run is confined or sandboxed, and so must share no state with another.
+    is_apart: Callable[[], bool] = lambda: False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +190,10 @@ class Toolchain:
     programs = ""
     # Programs that get a stand-in on PATH: `guest/NAME.sh`, or else Python's.
     shims: tuple[str, ...] = ()
+    # Words to add to these variables for every command, with any kind of results.
+    options: ClassVar[Mapping[str, str]] = {}
+    # Folders that its tools make anew, each with a file that stands beside one.
+    outputs: tuple[tuple[str, str], ...] = ()
     # Globs of the files that name its dependencies.
     manifests: tuple[str, ...] = ()
     # A test's id names a package, which is a folder, and not its file.

@@ -125,6 +125,4 @@ def _prepend(folder: Path, search_path: str | None) -> str:
 
 
 def without_task_caches(env: Mapping[str, str]) -> dict[str, str]:
-    kept = {name: value for name, value in env.items() if name not in _CONFLICTING}
-    gradle = f"{env.get('GRADLE_OPTS', '')} -Dorg.gradle.caching=false".lstrip()
-    return kept | _OFF | {"GRADLE_OPTS": gradle}
+    return {name: value for name, value in env.items() if name not in _CONFLICTING} | _OFF

@@ -100,7 +100,7 @@ class JUnit:
         cases: Cases = {}
         for path in written:
             try:
-                _read_cases(path, cases)
+                read_cases(path, cases)
             except BadReport as error:
                 cases.clear()
                 results.obstacle = Obstacle(
@@ -109,7 +109,7 @@ class JUnit:
                 )
                 break
         for name, namesakes in cases.items():
-            _record(name, namesakes, results, green=exit_code == 0)
+            record(name, namesakes, results, green=exit_code == 0)
         if not results.tests and not results.obstacle and exit_code == 0:
             results.obstacle = NO_TESTS
         return results
@@ -122,17 +122,17 @@ def read_named_report(path: Path) -> NamedReport:
     """One that the user names."""
     cases, results = Cases(), Results(source="junit")
     try:
-        started = _read_cases(path, cases)
+        started = read_cases(path, cases)
     except (BadReport, OSError) as error:
         said = f"cannot be read ({error.strerror})" if isinstance(error, OSError) else error
         raise UsageError(f"The report {path} {said}.", "Name only JUnit XML files.") from None
     for name, namesakes in cases.items():
-        _record(name, namesakes, results, green=True)
+        record(name, namesakes, results, green=True)
     seconds = sum(case.seconds for namesakes in cases.values() for case in namesakes)
     return NamedReport(results.tests, seconds, started)
 
 
-def _read_cases(path: Path, cases: Cases) -> str:
+def read_cases(path: Path, cases: Cases) -> str:
     """Returns its time stamp. Its totals are ignored: they are often wrong."""
     if path.stat().st_size > MAX_REPORT_BYTES:
         raise BadReport(f"is larger than {MAX_REPORT_BYTES >> 20} MiB")
@@ -211,7 +211,7 @@ def _name(case: Element, suite: Element) -> str:
     return "::".join(filter(None, (owner, case.get("name")))) or _UNNAMED
 
 
-def _record(name: str, namesakes: list[Case], results: Results, *, green: bool) -> None:
+def record(name: str, namesakes: list[Case], results: Results, *, green: bool) -> None:
     failed = next((case for case in namesakes if case.outcome.is_red), None)
     if green and failed and namesakes[-1].outcome is Outcome.PASSED:
         # Gradle and gotestsum write each attempt as a case of its own.

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from greenproof.toolchains.base import Folder, Guess, Toolchain
 from greenproof.toolchains.go import Go
+from greenproof.toolchains.java import Java
 from greenproof.toolchains.javascript import JavaScript
 from greenproof.toolchains.others import Others, comment_start
 from greenproof.toolchains.python import Python
@@ -13,7 +14,7 @@ from greenproof.toolchains.rust import Rust
 from greenproof.toolchains.source import Language
 
 # A new language is listed here, and nowhere else.
-TOOLCHAINS = (Python(), JavaScript(), Go(), Rust(), Others())
+TOOLCHAINS = (Python(), JavaScript(), Go(), Rust(), Java(), Others())
 _BY_SUFFIX = {suffix: toolchain for toolchain in TOOLCHAINS for suffix in toolchain.languages}
 
 
@@ -24,6 +25,7 @@ def _of_all(member: str, *more: str) -> re.Pattern[str]:
 
 _TEST_MODULE, _SETTINGS = _of_all("test_modules"), _of_all("settings")
 LOCKFILES, HOOKS, PROGRAMS = _of_all("lockfiles"), _of_all("hooks"), _of_all("programs")
+OPTIONS = {name: words for toolchain in TOOLCHAINS for name, words in toolchain.options.items()}
 GENERATED = _of_all("generated", r"(^|/)(migrations?|_*generated_*)/|[._]gen(erated)?\.\w+$")
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/|^(spec|t)/")
 # The tests' own code and data, as far as a path can tell.
@@ -75,6 +77,11 @@ def is_inert_edit(path: str, old: bytes, new: bytes, command: str) -> bool:
         name = PurePosixPath(path).name
         return any(each.is_inert_edit(name, before, after, command) for each in TOOLCHAINS)
     return False
+
+
+def is_build_output(folder: Path) -> bool:
+    outputs = (pair for toolchain in TOOLCHAINS for pair in toolchain.outputs)
+    return any(folder.name == name and (folder.parent / file).exists() for name, file in outputs)
 
 
 def is_code(path: str) -> bool:

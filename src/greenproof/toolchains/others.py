@@ -8,7 +8,7 @@ from greenproof.toolchains.base import Folder, Guess, Toolchain
 
 # Code in languages that have no table, by what starts a line of comment.
 _OTHER_CODE = {
-    r"//|/\*|\*(\s|/|$)": "c cc cpp h hpp cs java kt scala swift m php dart zig groovy vue svelte",
+    r"//|/\*|\*(\s|/|$)": "c cc cpp h hpp cs kt scala swift m php dart zig groovy vue svelte",
     r"#": "sh bash zsh rb pl ex exs pyx r jl nim ps1",
     r"--": "sql lua hs elm",
 }
@@ -29,14 +29,10 @@ class Others(Toolchain):
         r"(^|/)((GNUm|[Mm])akefile|[^/]*\.mk|\.?[Jj]ustfile|Taskfile\.ya?ml|\.rspec"
         r"|phpunit\.xml[.\w]*)$"
     )
-    lockfiles = r"(^|/)((Gemfile|composer|mix|pubspec)\.lock|gradle\.lockfile)$"
-    programs = "java|mvn|gradle|ruby|php|make|cmake|gcc|cc|clang|git|bash"
+    lockfiles = r"(^|/)(Gemfile|composer|mix|pubspec)\.lock$"
+    programs = "ruby|php|make|cmake|gcc|cc|clang|git|bash"
 
     def guess_checks(self, project: Folder) -> Iterator[Guess]:
-        if project.has("pom.xml"):
-            yield Guess("mvn -q test", "it is a Maven project", "**/surefire-reports/TEST-*.xml")
-        if project.has("gradlew"):
-            yield Guess("./gradlew test", "it is a Gradle project", "**/test-results/test/*.xml")
         for target in ("test", "check"):
             if project.says("Makefile", rf"^{target}\s*:"):
                 yield Guess(f"make {target}", f"the Makefile has the target {target}")

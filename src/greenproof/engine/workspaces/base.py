@@ -38,6 +38,8 @@ class Workspace(ABC):
     """
 
     confined = keeps_writes = remembers = False
+    # It has a network of its own.
+    boxed = False
     # The services that a confined command may reach.
     disposable: Collection[str] = ()
 

@@ -28,7 +28,7 @@ from greenproof.repo.trees import (
     differences,
     is_state,
 )
-from greenproof.toolchains.known import TOOLCHAINS
+from greenproof.toolchains.known import TOOLCHAINS, is_build_output
 
 # An ignored file or folder beyond either limit is linked, not copied.
 MAX_COPIED_FILES = 10_000
@@ -160,7 +160,9 @@ def find_ignored(
             linked = {
                 name: real for name, real in linked.items() if not name.startswith(f"{path}/")
             }
-            linked[path] = root / path
+            # What a run builds there must be within our reach, so it builds afresh.
+            if not is_build_output(root / path):
+                linked[path] = root / path
     return {path: () if path.endswith("/") else _stamp(root / path) for path in paths}, linked
 
 

@@ -184,6 +184,8 @@ class InPlaceWorkspace(_Mounted):
 
 
 class SandboxWorkspace(InPlaceWorkspace):
+    boxed = True
+
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
         harmless = {name: value for name, value in env.items() if not SECRET_NAME.search(name)}
         return super().launch(command, harmless)
