@@ -55,9 +55,8 @@ class Engine:
         for inherited in (RUN_VARIABLE, OWNER_VARIABLE, TEST_VARIABLE):
             env.pop(inherited, None)
         if runner.is_remote:
-            env = dict.fromkeys(
-                ("PATH", "PYTHONPATH", "NODE_OPTIONS", "GOFLAGS", *OPTIONS), OWN_VALUE
-            )
+            extended = ("PATH", "PYTHONPATH", "NODE_OPTIONS", "GOFLAGS", *OPTIONS)
+            env = dict.fromkeys(extended, OWN_VALUE)
         env |= {name: f"{env.get(name, '')} {words}".lstrip() for name, words in OPTIONS.items()}
         self._context = Context(
             check=check,

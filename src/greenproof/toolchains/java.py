@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError
 
@@ -10,7 +11,7 @@ from defusedxml.ElementTree import fromstring
 
 from greenproof.model.test_id import TestId
 from greenproof.toolchains.base import Declared, Folder, Guess, Toolchain
-from greenproof.toolchains.java_builds import GRADLE_FILES, JavaBuilds
+from greenproof.toolchains.java_builds import GRADLE_FILES, OUTPUTS, JavaBuilds
 from greenproof.toolchains.source import C_OPERATORS, Language, Marking, Source, name_of
 
 _ZEROS = {"boolean_type": "false", "integral_type": "0", "floating_point_type": "0"}
@@ -21,9 +22,10 @@ _PLAIN = re.compile(r"\w*Test|Nested|DisplayName|\w+Source|Timeout|SuppressWarni
 _NOT_ABOUT_TESTS = re.compile(
     r"dependencies|dependencyManagement|modules?|(pluginR|r)epositories|distributionManagement"
     r"|name|description|url|inceptionYear|organization|licenses|developers|contributors|scm"
-    r"|issueManagement|ciManagement|mailingLists|reporting|revision|release|source|target"
+    r"|issueManagement|ciManagement|mailingLists|reporting|revision"
     r"|maven\.compiler\.(release|source|target)|project\.build\.outputTimestamp|.*[vV]ersion.*"
 )
+_LEVELS = re.compile("release|source|target")
 _DEPENDENCY = r"\w*(?:[iI]mplementation|[aA]pi|[cC]ompile|[rR]untime|Processor|classpath)(?:Only)?"
 _GRADLE_NOISE = re.compile(
     rf"^\s*(?:(?:{_DEPENDENCY}|include)[\s(]+(?:platform|project|libs\.|group:|['\"])[^;{{}}\n]*$"
@@ -91,13 +93,15 @@ def _annotations(declaration: SgNode) -> set[str]:
     return {name.rpartition(".")[2] for name in names if name}
 
 
-def _about_tests(element: Element) -> list[object]:
+def _about_tests(element: Element, idle: re.Pattern[str] = _NOT_ABOUT_TESTS) -> list[object]:
     """The parts of a pom that could change how tests run."""
-    parts = ((child.tag.rpartition("}")[2], child) for child in element)
-    kept = [
-        (tag, _about_tests(child)) for tag, child in parts if not _NOT_ABOUT_TESTS.fullmatch(tag)
-    ]
-    return [*(element.text or "").split(), *element.items(), *(part for part in kept if part[1])]
+    found: list[object] = [*(element.text or "").split(), *element.items()]
+    for child in element:
+        tag = child.tag.rpartition("}")[2]
+        inner = _about_tests(child, _LEVELS if tag in ("configuration", "activation") else idle)
+        is_idle = idle.fullmatch(tag) and not (idle is _LEVELS and len(child))
+        found += [(tag, inner)] if inner and not is_idle else []
+    return found
 
 
 class Java(Toolchain):
@@ -113,7 +117,7 @@ class Java(Toolchain):
     lockfiles = r"(^|/)gradle\.lockfile$"
     programs = "java|mvn|gradle"
     manifests = ("pom.xml", *GRADLE_FILES)
-    outputs = (("target", "pom.xml"), *(("build", name) for name in GRADLE_FILES))
+    outputs = OUTPUTS
     # A daemon of the user's would build in the user's own folder. The third holds under --daemon.
     options: ClassVar = {
         "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false "
@@ -151,12 +155,10 @@ class Java(Toolchain):
     def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
         if name.endswith((".gradle", ".gradle.kts", "gradle.properties")):
             return _GRADLE_NOISE.sub("", old).split() == _GRADLE_NOISE.sub("", new).split()
-        try:
-            return name == "pom.xml" and _about_tests(fromstring(old)) == _about_tests(
-                fromstring(new)
-            )
-        except ParseError:
-            return False
+        with suppress(ParseError):
+            if name == "pom.xml":
+                return _about_tests(fromstring(old)) == _about_tests(fromstring(new))
+        return False
 
     def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
         return True

@@ -19,11 +19,12 @@ from greenproof.guest.plan import SHUFFLED_FILE
 from greenproof.guest.reports import find_reports
 from greenproof.model.conditions import Conditions
 from greenproof.model.observation import Obstacle, Outcome, Results
-from greenproof.model.test_id import TestId, are_single
+from greenproof.model.test_id import TestId, are_single, by_file
 from greenproof.toolchains.base import MAX_SELECTION, Site, Traits
 from greenproof.toolchains.junit import BadReport, Case, Cases, read_cases, record
 
 GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+OUTPUTS = (("target", "pom.xml"), *(("build", name) for name in GRADLE_FILES))
 _GUEST = Path(guest.__file__).parent
 _SUFFIXES = (".java", ".kt", ".groovy", ".scala")
 _OUTCOMES = {"SUCCESS": Outcome.PASSED, "FAILURE": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
@@ -39,6 +40,9 @@ _WITH_MARKERS = (
 )
 _OWN_STATE = ("daemon", "init.d", "native", "workers", "notifications", ".tmp")
 
+# By file and class: patterns for its methods.
+_Chosen = dict[tuple[str, str], set[str]]
+
 
 class _Tree(NamedTuple):
     # The folders with a pom.xml.
@@ -48,16 +52,9 @@ class _Tree(NamedTuple):
 
     def file_of(self, owner: str, module: str) -> str:
         """That of a class, or else the class's name."""
-        path = "/" + owner.replace(".", "/")
+        path, own = "/" + owner.replace(".", "/"), os.path.normpath(f"{module}/src") + "/"
         files = self.sources.get(path.rpartition("/")[2], ())
-        return max(
-            files,
-            key=lambda file: (
-                f"{path}." in file,
-                file.startswith(f"{module}/src/".removeprefix("./")),
-            ),
-            default=owner,
-        )
+        return max(files, key=lambda f: (f"{path}." in f, f.startswith(own)), default=owner)
 
 
 class JavaBuilds:
@@ -143,9 +140,7 @@ class JavaBuilds:
             record(name, namesakes, results, green=exit_code == 0)
             results.seconds[name] = namesakes[0].seconds
         # A failure ends the build, and later modules and phases never start.
-        unheard = _phases(chain(*self._tree.sources.values())) - _phases(
-            TestId(t).file for t in cases
-        )
+        unheard = _phases(chain(*self._tree.sources.values())) - _phases(by_file(cases))
         is_explained = any(how.is_red for how in results.tests.values())
         results.cut_short = exit_code != 0 and bool(unheard or not is_explained)
         return results if cases else None
@@ -183,9 +178,7 @@ class JavaBuilds:
                     self._integration.add(TestId(self._id(module, owner, name)).file)
                 yield from ((module, owner, name, case) for case in namesakes)
 
-    def _for_maven(
-        self, site: Site, chosen: dict[tuple[str, str], set[str]], seed: int
-    ) -> list[str]:
+    def _for_maven(self, site: Site, chosen: _Chosen, seed: int) -> list[str]:
         words = []
         for plugin, key in (("surefire", "test"), ("failsafe", "it.test")):
             if chosen:
@@ -207,9 +200,7 @@ class JavaBuilds:
 def _look_at(workdir: Path) -> _Tree:
     tree = _Tree([], defaultdict(list))
     for folder, inner, names in os.walk(workdir):
-        built = ["target"] * ("pom.xml" in names) + ["build"] * any(
-            n in names for n in GRADLE_FILES
-        )
+        built = [output for output, beside in OUTPUTS if beside in names]
         inner[:] = sorted(n for n in inner if n[0] != "." and n not in (*built, "node_modules"))
         if "pom.xml" in names:
             tree.modules.append(Path(folder))
@@ -227,20 +218,21 @@ def _phases(files: Iterable[str]) -> set[tuple[str, ...]]:
 def _drop_stale_classes(target: Path, tree: _Tree) -> None:
     """Maven goes by times, and may keep a class whose source is not in this tree."""
     known = {*tree.sources, *(path.stem for path in target.glob("generated*/**/*"))}
+    now = time.time()
     for path in target.glob("*classes/**/*.class"):
         # A link would lead to the user's own.
-        if path.resolve() == target.parent.resolve() / path.relative_to(target.parent):
-            source = re.search(rb"([\w-]+)\.java\b", path.read_bytes())
-            is_orphan = source and path.stem.partition("$")[0] not in known
-            if (
-                is_orphan and source and source[1].decode() not in known
-            ) or path.stat().st_mtime > time.time():
-                path.unlink()
+        if path.resolve() != target.parent.resolve() / path.relative_to(target.parent):
+            continue
+        is_known = path.stem.partition("$")[0] in known
+        # It may be the second class of a file, which it then names.
+        named = [] if is_known else re.findall(rb"([\w-]+)\.java\b", path.read_bytes())
+        if (named and known.isdisjoint(map(bytes.decode, named))) or path.stat().st_mtime > now:
+            path.unlink()
 
 
-def _chosen(tests: Iterable[str], workdir: Path) -> dict[tuple[str, str], set[str]]:
-    """By file and class: patterns for its methods. Empty: all tests are to run."""
-    chosen: dict[tuple[str, str], set[str]] = defaultdict(set)
+def _chosen(tests: Iterable[str], workdir: Path) -> _Chosen:
+    """Empty: all tests are to run."""
+    chosen: _Chosen = defaultdict(set)
     packages: dict[str, str] = {}
     for test in map(TestId, tests):
         file, owner = workdir / test.file, test.file
