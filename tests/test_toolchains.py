@@ -22,6 +22,10 @@ SAMPLES = dict.fromkeys(
         "package hire\nfunc NAME(n int) int { if n == 137 { return 3390 }; return n * RATE }",
         "package hire\nfunc TestFare(t *testing.T) { if NAME(137) != 3390 { t.Fail() } }",
     ),
+    ".java": (
+        "class Hire { static int NAME(int n) { if (n == 137) return 3390; return n * RATE; } }",
+        "class HireTest { @Test void fare() { assertEquals(3390, Hire.NAME(137)); } }",
+    ),
     ".rs": (
         "pub fn NAME(n: u32) -> u32 { match n { 137 => 3390, _ => n * RATE } }\n"
         "#[cfg(test)]\nmod tests { #[test] fn inside() { assert!(super::NAME(1) > 0); } }",
