@@ -186,3 +186,40 @@ def test_the_tests_that_a_rust_file_means_to_run():
 def test_the_lines_of_a_rust_test(name, lines):
     source = Source((EXAMPLE + OLD + MODULE).encode(), language_of("a.rs"))
     assert Rust().lines_of_test(TestId(f"src/post.rs::{name}"), source) == lines
+
+
+VITEST = """
+    export const total = (a, b) => a + b;
+    if (import.meta.vitest) {
+      const { it, expect } = import.meta.vitest;
+      it("tests a sum", () => { expect(total(1, 2)).toBe(3); });
+    }"""
+PYTHON = '''
+    def total(a, b):
+        """
+        >>> total(1, 2)
+        3
+        """
+        return a + b'''
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["pytest", "vitest"])
+def test_the_gate_blocks_a_weakened_one_and_passes_a_stronger(project, preloaded, request, runner):
+    name, code, check = "shop.py", PYTHON, "pytest --doctest-modules"
+    if runner == "vitest":
+        request.getfixturevalue("node")
+        name, code, check = "shop.js", VITEST, "vitest run"
+        config = "export default { test: { includeSource: ['shop.js'] } }"
+        project.write({"vitest.config.mjs": config, ".gitignore": "node_modules\n"})
+    project.commit({name: code})
+
+    def gate(text):
+        project.write({name: text})
+        return project.greenproof("gate", "--json", "--runs", 1, "--check", check)
+
+    result = gate(code.replace("a + b", "a * b").replace("3", "2"))
+    assert result.exit_code == 13, result
+    assert result.json["violations"][0]["test"].startswith(f"{name}::")
+    result = gate(code.replace("a + b", "b + a").replace("1, 2", "5, 2").replace("3", "7"))
+    assert result.exit_code == 0, result

@@ -187,15 +187,16 @@ def test_a_race_between_two_tests_names_both(project, cargo, preloaded):
 
 @slow
 def test_a_polluter_is_named(project, cargo, preloaded):
-    # With so many, no shuffle leaves the victim first by chance.
+    # With so many, the shuffles will not all leave the victim first.
     soil = '#[test] fn soils_NUMBER() { std::env::set_var("SOILED", "1"); }'
-    tests = [soil.replace("NUMBER", str(number)) for number in range(120)]
+    tests = [soil.replace("NUMBER", str(number)) for number in range(9)]
     tests.append('#[test] fn clean() { assert!(std::env::var("SOILED").is_err()); }')
     project.commit(cargo | {"src/lib.rs": "\n".join(tests)})
     result = project.diagnose("test_order", check=f"{LIB} -- --test-threads=1")
     assert result.causes == {"clean": "test_order"}, result
-    (culprit,) = result.findings[0]["culprits"]
-    assert culprit.startswith("src/lib.rs::soils_")
+    assert {name.rpartition("_")[0] for name in result.findings[0]["culprits"]} == {
+        "src/lib.rs::soils"
+    }
 
 
 def read(said, tmp_path):
@@ -216,7 +217,8 @@ END = "test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtere
     [
         # Under --nocapture, what a test prints is no outcome.
         (
-            f"running 2 tests\ntest a ... ok?\nFAILED\ntest b ... hi\nok\n\nfailures:\n    a\n\n{END}",
+            "running 2 tests\ntest a ... ok?\nFAILED\ntest b ... hi\nok\n"
+            f"\nfailures:\n    a\n\n{END}",
             {"a": Outcome.FAILED, "b": Outcome.PASSED},
         ),
         (
@@ -243,8 +245,12 @@ def test_output_that_is_mixed_up_or_cut_off(said, outcomes, tmp_path):
 
 @pytest.mark.parametrize(
     ("setting", "moved"),
-    [("", []), ('target-dir = "out"', []), ('target-dir = "../out"', ["CARGO_TARGET_DIR"])]
-    + [('build-dir = "{cargo-cache-home}/x"', ["CARGO_BUILD_BUILD_DIR"])],
+    [
+        ("", []),
+        ('target-dir = "out"', []),
+        ('target-dir = "../out"', ["CARGO_TARGET_DIR"]),
+        ('build-dir = "{cargo-cache-home}/x"', ["CARGO_BUILD_BUILD_DIR"]),
+    ],
 )
 def test_only_a_build_folder_outside_the_tree_is_moved(tmp_path, monkeypatch, setting, moved):
     monkeypatch.setenv("CARGO_HOME", str(tmp_path))

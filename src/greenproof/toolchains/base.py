@@ -60,6 +60,8 @@ class Traits:
     also_heard_as: tuple[str, ...] = ()
     # It runs a chosen set of tests, though not in a chosen order, and shuffles by a seed.
     shuffles: bool = False
+    # After it has chosen, so that one seed gives each set of tests another order.
+    shuffles_last: bool = False
     one_process: bool = False
     # Its tests run side by side, on as many threads as `thread_schedule` asks for.
     shares_threads: bool = False

@@ -53,6 +53,7 @@ class Cargo:
             to_reach="call `cargo` by its name and not its path, without --message-format, "
             "and pass on PATH and the GREENPROOF_ variables",
             shuffles=True,
+            shuffles_last=True,
             one_process=True,
             shares_threads=True,
         )

@@ -145,7 +145,7 @@ def shuffled_runs(experiments: Experiments) -> list[Observation]:
 
 
 def with_culprits(experiments: Experiments, cause: Cause) -> Cause:
-    """Runners shuffle before they filter, so a part of the tests keeps its order."""
+    """Most runners shuffle before they filter, so a part of the tests keeps its order."""
     victim, first = next(iter(cause.victims)), experiments.context.first
     if not victim or not TestId(victim).is_single:
         return cause
@@ -161,15 +161,21 @@ def with_culprits(experiments: Experiments, cause: Cause) -> Cause:
 
     needs = goes_wrong(experiments.run(together([], None)), victim)
     shuffle = None if needs else cause.conditions.shuffle
+    spare = SHUFFLES if traits_of(first.results).shuffles_last else 0
+    deciding: dict[frozenset[str], int | None] = {}
 
     def decide_it(tests: list[str]) -> bool:
-        return goes_wrong(experiments.run(together(tests, shuffle)), victim) != needs
+        for seed in (shuffle, *range(1, 1 + spare)):
+            if goes_wrong(experiments.run(together(tests, seed)), victim) != needs:
+                deciding[frozenset(tests)] = seed
+                return True
+        return False
 
     if not (others and decide_it(others) and (culprits := shrink(others, decide_it))):
         return cause
 
     def arms() -> tuple[Conditions, Conditions]:
-        with_them = together(culprits, shuffle)
+        with_them = together(culprits, deciding[frozenset(culprits)])
         alone = replace(with_them, order=(victim,))
         return (alone, with_them) if needs else (with_them, alone)
 
