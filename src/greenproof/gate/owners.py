@@ -108,6 +108,9 @@ def _control(context: Context, red: Red) -> StepResult:
     try:
         with control.recorded(context.bench, case):
             found = Search(engines).find(red.test, whole=True)
+            if red.is_steady and found.passed(engines.survey) is False:
+                # The repeats have shown what a pilot would.
+                found.pilot.fails += 0 if found.pilot.passes else len(red.history)
             control.prepare(engines, case)
             control.measure(engines, case, found)
     except GreenproofError as error:

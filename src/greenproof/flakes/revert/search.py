@@ -100,6 +100,7 @@ class Search:
             if rounds == _ROUNDS_IF_STEADY and not (
                 together.passes or (alone.passes and alone.fails)
             ):
+                found.pilot = Pilot(fails=together.fails + (0 if alone.passes else alone.fails))
                 return not alone.passes
         return False
 
