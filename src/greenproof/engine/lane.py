@@ -14,6 +14,7 @@ from greenproof.engine.lane_context import FIRST_TIMEOUT, Context
 from greenproof.engine.process import Output, Process
 from greenproof.engine.reaper import Reaper
 from greenproof.engine.steering import Steering
+from greenproof.engine.time_limit import waits
 from greenproof.engine.trial import Mode, Trial
 from greenproof.engine.watching import SharingWatch
 from greenproof.engine.workspaces.base import Launch, Workspace
@@ -24,6 +25,7 @@ from greenproof.model.errors import GreenproofError, Reason
 from greenproof.model.observation import Observation, describe_exit
 from greenproof.model.request import Fixtures
 from greenproof.toolchains.base import Site
+from greenproof.toolchains.known import BUILDERS
 from greenproof.toolchains.results import Reader
 
 
@@ -192,7 +194,7 @@ class Lane:
     def _spawn(
         self, launch: Launch, output: Output, timeout: float, watch: SharingWatch | None = None
     ) -> Spawned:
-        process = Process(launch)
+        process, cancel = Process(launch), self._context.cancel
 
         def sample() -> None:
             if watch and watch.due():
@@ -201,8 +203,10 @@ class Lane:
         finished = False
         with closing(process):
             try:
-                deadline = time.monotonic() + timeout
-                finished = process.follow(output, deadline, self._context.cancel, on_tick=sample)
+                finished = any(
+                    process.follow(output, time.monotonic() + wait, cancel, on_tick=sample)
+                    for wait in waits(timeout, process.pid, BUILDERS.pattern)
+                )
             finally:
                 strays = process.end(self._reaper, output, finished=finished)
         return Spawned(process.exit_code, strays) if finished else Spawned(None)

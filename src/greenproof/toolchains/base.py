@@ -190,6 +190,8 @@ class Toolchain:
     hooks = ""
     # For the names of programs that are safe to ask for their version.
     programs = ""
+    # For the command lines of its compilers, whose time no limit counts. See `time_limit.waits`.
+    builders = ""
     # Programs that get a stand-in on PATH: `guest/NAME.sh`, or else Python's.
     shims: tuple[str, ...] = ()
     # Words to add to these variables for every command, with any kind of results.

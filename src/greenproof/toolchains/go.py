@@ -167,6 +167,7 @@ class Go(Toolchain):
     lockfiles = r"(^|/)go\.sum$"
     generated = r"\.pb(\.\w+)?\.go$"
     programs = "go"
+    builders = r"^(compile|link|asm|cgo|cover|vet) -"
     shims = ("go",)
     manifests = ("go.mod",)
     tests_by_folder = True

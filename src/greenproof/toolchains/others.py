@@ -31,6 +31,7 @@ class Others(Toolchain):
     )
     lockfiles = r"(^|/)(Gemfile|composer|mix|pubspec)\.lock$"
     programs = "ruby|php|make|cmake|gcc|cc|clang|git|bash"
+    builders = r"^(cc1|cc1plus|clang\S*|ld(\.\w+)?|javac) "
 
     def guess_checks(self, project: Folder) -> Iterator[Guess]:
         for target in ("test", "check"):

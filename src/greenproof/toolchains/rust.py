@@ -182,6 +182,7 @@ class Rust(Toolchain):
     build_files = r"^build\.rs$|(^|/)(benches|examples|fuzz)/.*\.rs$"
     lockfiles = r"(^|/)Cargo\.lock$"
     programs = "cargo|rustc"
+    builders = r"^(rustc|clippy-driver|build-script-build) "
     shims = ("cargo",)
     manifests = ("Cargo.toml",)
     runner_traces = (("macro_invocation", r"cfg!\(\s*test\s*\)", "false"),)

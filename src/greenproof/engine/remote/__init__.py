@@ -14,6 +14,7 @@ SHIPPED = (
     "engine/remote/processes.py",
     "engine/remote/wire.py",
     "engine/remote/worker.py",
+    "engine/time_limit.py",
     "engine/workspaces/__init__.py",
     "engine/workspaces/base.py",
     "engine/workspaces/confinement.py",

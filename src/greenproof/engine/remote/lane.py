@@ -16,6 +16,7 @@ from greenproof.engine.lane import Lane, Spawned
 from greenproof.engine.lane_context import FIRST_TIMEOUT, Context
 from greenproof.engine.process import Cancelled, Output
 from greenproof.engine.remote.link import Link, Lost, Step
+from greenproof.engine.time_limit import MOST_BUILDING
 from greenproof.engine.trial import Mode, Trial
 from greenproof.engine.watching import SharingWatch
 from greenproof.engine.workspaces.base import Launch, Workspace, copy_path
@@ -25,6 +26,7 @@ from greenproof.guest.plan import INPUT_FILE, PLAN_FILE
 from greenproof.model.errors import GreenproofError, Reason
 from greenproof.model.observation import Observation, describe_exit
 from greenproof.model.request import Fixtures, Part
+from greenproof.toolchains.known import BUILDERS
 
 MAX_HISTORY_BYTES = 256 << 20
 _CHUNK = 4 << 20
@@ -229,7 +231,7 @@ class RemoteLane(Lane):
         given = {path.name: path.read_bytes() for path in files if path.exists()}
         reports, disposable = self._context.check.reports, list(self._context.disposable)
         step = ("run", launch.argv[0], launch.env, timeout, given, reports, disposable)
-        done = workspace.ask(step, timeout)
+        done = workspace.ask((*step, BUILDERS.pattern), timeout + MOST_BUILDING)
         launch.denied.extend(done["denied"])
         if done["cut"] and self._context.check.compares_output:
             raise GreenproofError(

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from greenproof.engine.time_limit import waits
 from greenproof.engine.workspaces.base import Launch
 from greenproof.guest.plan import EVENTS_FILE, RUN_VARIABLE
 
@@ -49,7 +50,9 @@ class Processes:
         self._stops: dict[str, threading.Event] = {}
         self.closed = False
 
-    def run(self, lane: str, launch: Launch, timeout: float) -> "tuple[int | None, bytes, bytes]":
+    def run(
+        self, lane: str, launch: Launch, timeout: float, builders: str
+    ) -> tuple[int | None, bytes, bytes]:
         """Its exit code as a shell gives it, or None if it was stopped, and its two streams."""
         with self._changed:
             if self.closed:
@@ -65,10 +68,17 @@ class Processes:
                 preexec_fn=heeding_sigint(),
             )
             stop = self._stops[lane] = threading.Event()
+
+        def is_over() -> bool:
+            return process.poll() is not None or stop.is_set()
+
         with process:
             streams = _Streams(process)
             try:
-                streams.follow(timeout, lambda: process.poll() is not None or stop.is_set())
+                for wait in waits(timeout, process.pid, builders):
+                    streams.follow(wait, is_over)
+                    if is_over():
+                        break
                 if (code := process.poll()) is None:
                     with ignoring_new_events(launch.env):
                         _stop(process.pid, streams)

@@ -102,6 +102,7 @@ class Worker:
         given: dict[str, bytes],
         reports: list[str],
         disposable: list[str],
+        builders: str = "(?!)",
     ) -> Message:
         """`given` are files for the lane's folder. Those that the run adds there are sent back."""
         workspace, folder = self._workspace(lane), self._folder / lane
@@ -116,7 +117,7 @@ class Worker:
         before = {pattern: find_reports(workspace.workdir, pattern) for pattern in reports}
 
         start = time.monotonic()
-        exit_code, out, err = self.processes.run(lane, launch, timeout)
+        exit_code, out, err = self.processes.run(lane, launch, timeout, builders)
         seconds = time.monotonic() - start
         made = [folder / name for name in _files_in(folder) if name not in given]
         for pattern, old in before.items():
