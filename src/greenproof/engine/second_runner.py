@@ -1,5 +1,6 @@
 """The second runners on this machine, which have no cache, home or temp folder of the first's."""
 
+import glob
 import os
 import re
 import tempfile
@@ -21,6 +22,7 @@ from greenproof.engine.workspaces.sandbox import (
 )
 from greenproof.engine.workspaces.template import Template
 from greenproof.model.errors import GreenproofError, Reason
+from greenproof.toolchains.known import PROGRAMS
 
 WAYS_OUT = (
     "Use --runner-b ssh://HOST, podman://IMAGE or docker://IMAGE. --runner-b copy also works, "
@@ -60,12 +62,13 @@ class SealedSandbox(InPlaceWorkspace):
         self._seal = seal(tools, toolchains, template.root)
         # The guest, this lane's files, and what --setup built.
         self._seal += ["--bind", str(folder.parent), str(folder.parent)]
+        self._seal += ["--bind-try", str(self.build_caches), str(self.build_caches)]
 
     def _surroundings(self) -> list[str]:
         return self._seal
 
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
-        return super().launch(command, without_caches(env, self.temp.parent))
+        return super().launch(command, without_caches(env, self.build_caches))
 
 
 def _installation(path: Path, hidden: list[Path]) -> Path:
@@ -111,10 +114,17 @@ class SandboxRunner(Runner):
         named = _ABSOLUTE_PATH.findall(context.check.command)
         programs = [p for p in named if os.path.isfile(p) and _is_program(p)]
         linked = (str(link.resolve()) for link in context.kit.own_packages.iterdir())
-        tools = (*self._tools, *context.env.get("PATH", "").split(":"), *programs, *linked)
+        folders = context.env.get("PATH", "").split(":")
+        tools = (*self._tools, *folders, *_link_targets(folders), *programs, *linked)
         return Lane(
             context, SealedSandbox(template, folder, tools=tools, copy=context.copied), folder
         )
+
+
+def _link_targets(folders: list[str]) -> list[str]:
+    """Were one of these hidden, another version further down PATH would quietly run instead."""
+    names = (path for folder in folders for path in glob.glob(f"{glob.escape(folder)}/*"))
+    return [os.path.realpath(path) for path in names if PROGRAMS.fullmatch(os.path.basename(path))]
 
 
 def _is_program(path: str) -> bool:

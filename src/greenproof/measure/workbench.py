@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
 
 from greenproof.engine.remote.opening import open_runner
@@ -232,9 +233,11 @@ class Workbench:
         check = self.request.check
         if self.request.lender:
             template = with_packages_of(self.request.lender, template)
+        builds = self.scratch / f"built-{sha256(runner.name.encode()).hexdigest()[:8]}"
+        builds.mkdir(exist_ok=True)
         engine = Engine(
             check,
-            replace(template, hidden=self.request.guards.hidden),
+            replace(template, hidden=self.request.guards.hidden, build_caches=builds),
             folder,
             runner,
             self.budget.seconds_left,

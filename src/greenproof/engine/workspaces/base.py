@@ -144,6 +144,15 @@ class Workspace(ABC):
         return found
 
     @property
+    def caches(self) -> Path:
+        """All lanes of one tree have the same."""
+        return self.folder.parent / "caches"
+
+    @property
+    def build_caches(self) -> Path:
+        return self.template.build_caches or self.caches
+
+    @property
     def true_root(self) -> Path:
         """`seen_root` as the check itself spells it, which differs on another machine."""
         return self.seen_root

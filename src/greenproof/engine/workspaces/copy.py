@@ -32,7 +32,7 @@ class CopyWorkspace(Workspace):
     def launch(self, command: str, env: Mapping[str, str]) -> Launch:
         argv, env = ["/bin/sh", "-c", self._relocate(command)], self._variables(env)
         if self.confined:
-            env |= throwaway_caches(self.folder.parent / "caches", env)
+            env |= throwaway_caches(self.caches, self.build_caches, env)
         if self.confined and sys.platform == "darwin":
             argv = [*sandbox_exec(self._writable, self.disposable), *argv]
             return Launch(argv, self.workdir, env, refused=REFUSED)
@@ -69,7 +69,7 @@ class CopyWorkspace(Workspace):
 
     @property
     def _writable(self) -> list[Path]:
-        own = (self.folder, self.folder.parent / "caches")
+        own = (self.folder, self.caches, self.build_caches)
         return [*own, *_DEVICES, *self.template.outside_reports()]
 
     def _variables(self, env: Mapping[str, str]) -> dict[str, str]:
@@ -132,10 +132,10 @@ class CopyWorkspace(Workspace):
         (stand_in / "info/alternates").write_bytes(bytes(real) + b"\n")
 
 
-def without_caches(env: Mapping[str, str], lane: Path) -> dict[str, str]:
+def without_caches(env: Mapping[str, str], builds: Path) -> dict[str, str]:
     kept = {name: value for name, value in env.items() if not _CACHE_VARIABLES.fullmatch(name)}
     # Go would compile its whole library in each run. This cache is the runner's own.
-    return kept | {"GOCACHE": str(lane.parent / "caches/go-build")}
+    return kept | {"GOCACHE": str(builds / "go-build")}
 
 
 class ApartCopy(CopyWorkspace):
@@ -145,7 +145,7 @@ class ApartCopy(CopyWorkspace):
         home = self.folder / "home"
         remove(home)
         link_home(home, toolchain_entries())
-        return without_caches(super()._variables(env), self.folder) | {"HOME": str(home)}
+        return without_caches(super()._variables(env), self.build_caches) | {"HOME": str(home)}
 
 
 def _link_packages(real: Path, stand_in: Path) -> None:

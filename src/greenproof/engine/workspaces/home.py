@@ -43,13 +43,13 @@ def link_home(folder: Path, entries: Iterable[str]) -> None:
         (folder / entry).symlink_to(Path.home() / entry)
 
 
-def throwaway_caches(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Variables that move caches to `folder`. What was downloaded can still be read."""
+def throwaway_caches(folder: Path, builds: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Variables that move caches to these folders. What was downloaded can still be read."""
     folder.mkdir(exist_ok=True)
     usual = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for entry in usual.glob("*"):
         if entry.name not in _BUILD_CACHES:
             with suppress(FileExistsError):
                 (folder / entry.name).symlink_to(entry)
-    moved = {variable: str(folder / name) for name, variable in _BUILD_CACHES.items()}
+    moved = {variable: str(builds / name) for name, variable in _BUILD_CACHES.items()}
     return moved | {"XDG_CACHE_HOME": str(folder)}

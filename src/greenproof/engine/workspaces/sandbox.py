@@ -73,7 +73,7 @@ class Mounts:
         covered = list(filter(can_overlay, _scratch_places()))
         for folder in covered:
             options += self._show(folder, folder, folder)
-        own = (self._workspace.folder, self._workspace.folder.parent / "caches")
+        own = (self._workspace.folder, self._workspace.caches, self._workspace.build_caches)
         # A socket cannot be reached through an overlay.
         sockets = (os.path.realpath(s) for s in self._workspace.disposable if s.startswith("/"))
         for path in (*own, *self._workspace.template.outside_reports(), *sockets):
@@ -92,7 +92,7 @@ class Mounts:
     def launch(self, options: list[str], command: str, env: dict[str, str]) -> Launch:
         workspace = self._workspace
         if workspace.confined and not can_overlay(Path.home().resolve()):
-            env = env | throwaway_caches(workspace.folder.parent / "caches", env)
+            env = env | throwaway_caches(workspace.caches, workspace.build_caches, env)
         workdir = workspace.seen_root / workspace.template.subfolder
         options = [*options, *emptied(workspace.template.hidden)]
         argv = [program(), *options, "--chdir", str(workdir), "/bin/sh", "-c", command]

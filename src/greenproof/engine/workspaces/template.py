@@ -39,6 +39,8 @@ class Template:
     reports: tuple[str, ...] = ()
     # Folders that a run finds empty, where bubblewrap starts it.
     hidden: tuple[Path, ...] = ()
+    # For caches that go by content. All the trees of one runner have the same, and no other has.
+    build_caches: Path | None = None
 
     @property
     def borrowed(self) -> dict[Path, Path]:
