@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from greenproof.model.conditions import Conditions
-from greenproof.model.test_id import PARAMETERS, TestId
+from greenproof.model.test_id import PARAMETERS, TestId, by_file
+from greenproof.model.text import listing
 
 
 class Outcome(StrEnum):
@@ -96,6 +97,16 @@ class Results:
     inputs: dict[str, bytes | None] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    # The tests of each package that passed without running any, though nothing left them out.
+    never_ran: list[str] = field(default_factory=list)
+
+    def idle(self) -> dict[str, str]:
+        """Each such package, with a sentence on it."""
+        return {
+            package: f"{package} passes without running any of its tests: "
+            f"{listing([TestId(test).name for test in tests])}."
+            for package, tests in by_file(dict.fromkeys(self.never_ran)).items()
+        }
 
     def seconds_of(self, test: str) -> float:
         return self.seconds.get(test, 0.0)

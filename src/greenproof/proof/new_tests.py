@@ -20,7 +20,7 @@ from greenproof.toolchains.known import (
     language_of,
     toolchain_of,
 )
-from greenproof.toolchains.results import can_choose_tests, traits_of
+from greenproof.toolchains.results import can_choose_tests, to_run_them, traits_of
 from greenproof.toolchains.source import Source
 
 _CHOOSING = re.compile(r"(^|\s)(-k|--deselect|--ignore)|::")
@@ -32,6 +32,7 @@ def try_new_tests(context: Context, so_far: StepResult) -> StepResult:
     if not (edited and first.tests) or first.ended_early:
         return StepResult()
     unrun = [found for path in edited for found in _never_ran(context, path)]
+    unrun += _of_idle_packages(context)
     tests = [NewTest(str(found.test), Before.NEVER_RAN) for found in unrun]
     if context.request.mutants and not so_far.errors:
         tests += _on_the_old_code(context, edited)
@@ -120,11 +121,32 @@ def _never_ran(context: Context, path: str) -> Iterator[Finding]:
         yield Finding(
             dimension=Dimension.COVERAGE,
             test=f"{shown}::{test.name}",
-            severity=Severity.WARNING if context.request.adequacy == "advisory" else Severity.ERROR,
+            severity=_severity(context),
             culprits=(f"{shown}:{test.line}",),
             detail=f"The test at {shown}:{test.line} never runs: {why}.",
             cure=cure,
         )
+
+
+def _of_idle_packages(context: Context) -> Iterator[Finding]:
+    """A package that was idle before is meant to be. The guards speak for tests that once ran."""
+    results = context.first.results
+    for package, tests in by_file(results.never_ran).items():
+        start = context.change.base_run.run
+        if package in start.results.idle() or start.tests.get(package) is Outcome.ERROR:
+            continue
+        for test in (test for test in tests if test not in start.tests):
+            yield Finding(
+                dimension=Dimension.COVERAGE,
+                test=test,
+                severity=_severity(context),
+                detail=f"The test never runs: {package} passes without running any.",
+                cure=to_run_them(results),
+            )
+
+
+def _severity(context: Context) -> Severity:
+    return Severity.WARNING if context.request.adequacy == "advisory" else Severity.ERROR
 
 
 def _should_be_collected(context: Context, path: str) -> bool:

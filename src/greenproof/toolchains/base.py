@@ -72,6 +72,8 @@ class Traits:
     # It can count chosen tests as passed when they fail.
     forgives: bool = False
     ids_name_files: bool = True
+    # The cure for `Results.never_ran`.
+    to_run_them: str = ""
     to_get_coverage: str = "it needs --coverage-file"
 
 

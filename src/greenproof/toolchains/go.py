@@ -11,7 +11,7 @@ from ast_grep_py import SgNode
 
 from greenproof.model.conditions import Conditions
 from greenproof.model.findings import Dimension
-from greenproof.model.observation import Outcome, Results
+from greenproof.model.observation import Obstacle, Outcome, Results
 from greenproof.model.secrets import masked
 from greenproof.model.test_id import TestId
 from greenproof.toolchains.base import (
@@ -54,6 +54,8 @@ class GoTest:
             shuffles=True,
             varies=(Dimension.ENTROPY,),
             ids_name_files=False,
+            to_run_them="Have TestMain call m.Run. To leave tests out on purpose, "
+            "use t.Skip or a build tag.",
         )
     }
 
@@ -77,8 +79,11 @@ class GoTest:
             _read(path, results)
         for test, said in results.failures.items():
             results.failures[test] = said.replace(f"{site.seen_workdir}/", "")
+        # A later `go test` of the same check may have run them.
+        results.never_ran = [test for test in results.never_ran if test not in results.tests]
         if not results.tests and exit_code == 0 and _logs(site):
-            results.obstacle = NO_TESTS
+            cause, cure = " ".join(results.idle().values()), self.traits["go"].to_run_them
+            results.obstacle = Obstacle(cause, cure) if cause else NO_TESTS
         return results if results.tests or results.obstacle else None
 
 
@@ -93,6 +98,8 @@ def _read(path: Path, results: Results) -> None:
         for line in lines:
             if found := _NOT_BUILT.match(line):
                 results.tests[found[1].decode(errors="replace")] = Outcome.ERROR
+            if line.startswith(b"IDLE\t"):
+                results.never_ran.append(line.decode(errors="replace").split()[1])
             if not (line.startswith(b'{"') and line.endswith(b"}\n")):
                 continue
             event = json.loads(line)

@@ -80,6 +80,11 @@ def can_vary(results: Results, dimension: Dimension) -> bool:
     return any(dimension in _TRAITS.get(one, Traits()).varies for one in results.source.split("+"))
 
 
+def to_run_them(results: Results) -> str:
+    """The cure for its tests that never ran."""
+    return "".join(_TRAITS.get(one, Traits()).to_run_them for one in results.source.split("+"))
+
+
 def lost_results(run: Observation) -> str | None:
     """A sentence with the fix, if a runner that we can read ran but gave us no per-test results."""
     heard, output = set(run.results.source.split("+")), without_colour(run.output_tail)
@@ -152,6 +157,7 @@ def _together(found: list[Results]) -> Results:
         tests={test: how for results in found for test, how in results.tests.items()},
         failures={test: text for results in found for test, text in results.failures.items()},
         cut_short=any(results.cut_short for results in found),
+        never_ran=[test for results in found for test in results.never_ran],
     )
 
 

@@ -16,6 +16,7 @@ from greenproof.model.findings import VARIED, Finding, Gate
 from greenproof.model.observation import Outcome
 from greenproof.model.step_result import StepResult, keeping
 from greenproof.model.text import duration, plural
+from greenproof.toolchains.results import to_run_them
 
 DEFAULT_SECONDS = 300.0
 _TIME_RAN_OUT = "The time for finding causes ran out. A longer --time-budget allows more."
@@ -59,7 +60,14 @@ def conclude(context: Context, so_far: StepResult) -> StepResult:
     }
     unknown = [f for f in unexplained_flakes(tally) if f.test not in explained]
     flakes = joined_by_error([_with_command(context, flake) for flake in unknown], tally)
-    return StepResult(findings=flakes, warnings=caveats(tally))
+    return StepResult(findings=flakes, warnings=[*caveats(tally), *_idle_packages(context)])
+
+
+def _idle_packages(context: Context) -> list[str]:
+    if not context.has("calibration"):
+        return []
+    results = context.first.results
+    return [f"{said} {to_run_them(results)}" for said in results.idle().values()]
 
 
 def _with_command(context: Context, flake: Finding) -> Finding:

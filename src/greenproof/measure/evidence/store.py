@@ -242,6 +242,7 @@ def pack_observation(run: Observation) -> bytes:
             "failures": run.results.failures,
             "cut_short": run.results.cut_short,
             "is_filtered": run.results.is_filtered,
+            "never_ran": run.results.never_ran,
             "output_digests": run.output_digests,
             "output_tail": run.output_tail,
         }
@@ -260,6 +261,7 @@ def unpack_observation(blob: bytes) -> Observation:
             failures=stored["failures"],
             cut_short=stored["cut_short"],
             is_filtered=stored.get("is_filtered", False),
+            never_ran=stored.get("never_ran", []),
         ),
         output_digests=stored["output_digests"],
         output_tail=stored["output_tail"],
