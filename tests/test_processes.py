@@ -1,16 +1,22 @@
 """Whatever the check starts, and however we are stopped, nothing is left behind."""
 
+import itertools
 import os
 import signal
+import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from support import finish, wait_until
 
 from greenproof.engine.remote import processes
+from greenproof.engine.time_limit import waits
 from greenproof.engine.workspaces.base import Launch
 from greenproof.guest.plan import EVENTS_FILE, RUN_VARIABLE
+from greenproof.toolchains.known import BUILDERS
 
 
 @pytest.mark.slow
@@ -203,7 +209,7 @@ from greenproof.engine.remote.processes import Processes
 from greenproof.engine.workspaces.base import Launch
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 launch = Launch(["/bin/sh", "-c", "kill -INT $$"], pathlib.Path(), {})
-threading.Thread(target=lambda: print(Processes().run("", launch, 1000)[0])).start()
+threading.Thread(target=lambda: print(Processes().run("", launch, 1000, "^cc1")[0])).start()
 """
     assert project.execute([sys.executable, "-c", script]).stdout == "130\n"
 
@@ -217,8 +223,20 @@ def test_what_a_stopped_run_reports_is_no_result(tmp_path, monkeypatch):
     )
     launch = Launch(["/bin/sh", "-c", check], tmp_path, os.environ | {RUN_VARIABLE: str(tmp_path)})
     with ThreadPoolExecutor() as pool:
-        run = pool.submit(worker.run, "lane", launch, 1000)
+        run = pool.submit(worker.run, "lane", launch, 1000, "^cc1")
         wait_until((tmp_path / "begun").exists)
         worker.end("lane")
     assert run.result()[:2] == (None, b"torn down\n")
     assert events.read_text() == "started\n"
+
+
+@pytest.mark.parametrize(("name", "is_timed"), [("cc1", False), ("shop.test", True)])
+def test_a_time_limit_stands_still_while_a_compiler_runs(name, is_timed):
+    argv, looks = [f"/usr/lib/{name}", "600"], 0
+    with subprocess.Popen(argv, executable="/bin/sleep", start_new_session=True) as process:
+        wait_until(lambda: psutil.Process(process.pid).cmdline() == argv)
+        for seconds in itertools.islice(waits(0.01, process.pid, BUILDERS.pattern), 5):
+            time.sleep(seconds)
+            looks += 1
+        process.kill()
+    assert looks == (1 if is_timed else 5)
