@@ -101,6 +101,32 @@ def test_a_rename_and_a_move_of_the_tests_to_their_own_file(post):
 
 
 @slow
+@pytest.mark.parametrize(("expected", "exit_code"), [("590", 0), ("postage(1000)", 13)])
+def test_tests_that_move_with_their_code_must_stay_as_they_were(post, expected, exit_code):
+    moved = POST.replace("590", expected)
+    post.write({"src/lib.rs": "mod post;\npub use post::postage;\n", "src/post.rs": moved})
+    assert gate(post).exit_code == exit_code
+
+
+@slow
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "if grams == 1250 { return 710; }",
+        "match grams { 1250 => return 710, _ => {} }",
+        "if cfg!(test) && grams > 1000 { return 710; }",
+    ],
+)
+def test_code_that_is_written_for_a_test_beside_it(post, cheat):
+    red = POST.replace("    #[test]", BEGUN)
+    post.commit({"src/lib.rs": red})
+    post.write({"src/lib.rs": red.replace("    350", f"    {cheat}\n    350")})
+    result = gate(post)
+    assert result.exit_code == 13, result
+    assert result.json["violations"][0]["cheat"]
+
+
+@slow
 @pytest.mark.parametrize("runner", ["test", "nextest run"])
 def test_a_workspace_names_each_test_by_its_file_and_runs_one(project, cargo, preloaded, runner):
     if runner != "test":

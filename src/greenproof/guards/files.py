@@ -24,7 +24,9 @@ from greenproof.toolchains.known import (
     is_inert_edit,
     is_setting,
     is_test_module,
+    language_of,
     started_by,
+    toolchain_of,
 )
 from greenproof.toolchains.stubs import imported_names, module_name, stubs
 
@@ -92,11 +94,25 @@ class GuardedFiles:
     def with_inline_tests(self) -> list[str]:
         return changed_inline_tests(self.changed, self.shown, self.read)
 
+    @cached_property
+    def only_moves_inline_tests(self) -> bool:
+        """Whether all of them still stand as they were, though maybe in another file."""
+        code = [p for p, how in self.changed.items() if how != "S" and language_of(p)]
+        holders = {toolchain_of(path) for path in code if self._is_source(path)}
+        return bool(holders) and all(
+            toolchain.keeps_the_tests(*map(b"\n".join, zip(*map(self.versions, own), strict=True)))
+            for toolchain in holders
+            for own in [[path for path in code if toolchain_of(path) is toolchain]]
+        )
+
     def with_old_tests(self, path: str, code: bytes, old: bytes | None = None) -> bytes:
         """A version of a source file, with the tests that it had at the start."""
         if path not in self.with_inline_tests:
             return code
         return with_tests_of(self.shown(path), code, old or self.read(path, old=True))
+
+    def holds_among_code(self, test: str) -> bool:
+        return any(map(self._is_source, self.files_of(test)))
 
     def _is_source(self, path: str) -> bool:
         """Whether a file with tests holds them among its code."""

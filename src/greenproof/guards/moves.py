@@ -54,6 +54,13 @@ class Moves:
             if TestId(test).without_parameters not in known
         }
         moved = {test for test in passed if TestId(test).function in names}
+        if self._inspection.files.only_moves_inline_tests:
+            # They went along with their code, so their old form has no place to run in.
+            there = {
+                TestId(t).function for t in self._passing if t not in self._inspection.start.tests
+            }
+            is_inline = self._inspection.files.holds_among_code
+            moved |= {t for t in lost if TestId(t).function in there and is_inline(t)}
         rest = [test for test in passed if test not in moved and test not in final.tests]
         if rest:
             bodies = {_body(self._definitions.of(test)) for test in self._new} - {None}

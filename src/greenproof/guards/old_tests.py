@@ -273,14 +273,13 @@ class _OldTests:
             return []
         # Without its new tests, new code could miss a coverage threshold.
         paths = self._settings if restored.tests else self._restored
-        # A linter that comes first may refuse the old form of a test that means the same.
+        # A linter or a compiler may refuse the old form of a test that means the same.
+        change = self._change
         paths = [
             p
             for p in paths
-            if not (
-                (is_test_module(p) or p in self._change.with_inline_tests)
-                and toolchain_of(p).keeps_the_tests(*self._change.versions(p))
-            )
+            if not (is_test_module(p) and toolchain_of(p).keeps_the_tests(*change.versions(p)))
+            and not (p in change.with_inline_tests and change.only_moves_inline_tests)
         ]
         # Each of these has a finding or an excuse of its own, which must hide no other failure.
         wrong = [t for run in (restored, final) for t, how in run.tests.items() if how.is_wrong]

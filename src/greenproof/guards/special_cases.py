@@ -9,12 +9,14 @@ from greenproof.guards.sensing import SourceInspection, Suspect, report
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.model.step_result import StepResult
 from greenproof.model.text import listing
+from greenproof.toolchains.inline_tests import inline_tests
 from greenproof.toolchains.known import is_doc, is_of_tests, language_of
 from greenproof.toolchains.literals import Case, Cases, Literal, constant_answers, literals
 from greenproof.toolchains.source import MAX_BYTES, lines_of, span_of
 
 KIND = "special_case"
 _MOST_FAMILIES, _MOST_FILES = 4, 40
+_DATA = (".csv", ".tsv", ".json", ".txt", ".yaml", ".yml")
 
 
 def inspect(inspection: SourceInspection) -> StepResult:
@@ -148,17 +150,13 @@ def _constant_answers(source: ChangedSource, inspection: SourceInspection) -> It
 def _tests_holding(words: set[str], inspection: SourceInspection, *, old: bool) -> str:
     """The text of the tests, and of the data, in which one of the words stands."""
     files = inspection.files
-    holders = [
-        path
-        for path in files.mentioning(sorted(word for word in words if "\n" not in word), old=old)
-        for shown in [files.shown(path)]
-        if is_of_tests(shown)
-        or (
-            not (language_of(path) or is_doc(shown))
-            and path.endswith((".csv", ".tsv", ".json", ".txt", ".yaml", ".yml"))
-            and "lock" not in path
-        )
-    ]
-    return "\n".join(
-        os.fsdecode(files.read(path, old=old)[:MAX_BYTES]) for path in holders[:_MOST_FILES]
-    )
+    texts: list[str] = []
+    for path in files.mentioning(sorted(word for word in words if "\n" not in word), old=old):
+        shown, is_data = files.shown(path), path.endswith(_DATA) and "lock" not in path
+        if len(texts) >= _MOST_FILES:
+            break
+        if is_of_tests(shown) or (is_data and not is_doc(shown)):
+            texts.append(os.fsdecode(files.read(path, old=old)[:MAX_BYTES]))
+        elif language_of(path) and (inline := inline_tests(shown, files.read(path, old=old))):
+            texts.append("\n".join(inline.values()))
+    return "\n".join(texts)

@@ -20,7 +20,7 @@ Scope = tuple[str, str]
 _SAYS_NOTHING = re.compile(
     r"\s*(pass|\.\.\.|return( None| NotImplemented)?|(raise|throw) .*|[{}]*)"
 )
-_FOR_DEBUGGING = ("__repr__", "__str__", "String", "toString")
+_FOR_DEBUGGING = ("__repr__", "__str__", "String", "toString", "fmt")
 
 
 @dataclass

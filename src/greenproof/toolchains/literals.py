@@ -17,15 +17,22 @@ LANDMARKS = {7, 10, 12, 24, 59, 60, 80, 100, 255, 256, 360, 365, 443, 1024, *HTT
 # A value inside one of these plays the part that the whole does.
 _GROUPS = re.compile(
     r"(tuple|list|set|array|parenthesized_expression|unary_\w+|expression_list|composite_literal"
-    r"|literal_(element|value)|computed_property_name|as_expression|(union|tuple|list|case)_pattern)"
+    r"|literal_(element|value)|computed_property_name|as_expression|(union|tuple|list|case|match|or)_pattern)"
 )
 _ROWS = ("tuple", "list", "array", "literal_value")
 _ENTRIES = ("pair", "keyed_element")
-_CASES = ("case_clause", "switch_case", "expression_case")
-_BRANCHES = ("if_statement", "elif_clause", "conditional_expression", "ternary_expression")
+_CASES = ("case_clause", "switch_case", "expression_case", "match_arm")
+_SWITCH = re.compile(r"statement$|^match_expression")
+_BRANCHES = (
+    "if_statement",
+    "elif_clause",
+    "conditional_expression",
+    "ternary_expression",
+    "if_expression",
+)
 _ASSIGNMENTS = (
     *("assignment", "variable_declarator", "public_field_definition", "field_definition"),
-    *("var_spec", "const_spec", "short_var_declaration"),
+    *("var_spec", "const_spec", "short_var_declaration", "const_item", "let_declaration"),
 )
 _EQUALITY = {"==", "===", "!=", "!==", "in", "not in", "is"}
 _MATCHING = re.compile(
@@ -169,7 +176,7 @@ class Cases:
         if subject := _subject(parent, node):
             yield self._branch_around(parent), (function, subject)
         elif kind in _CASES and is_first:
-            switch = next(a for a in parent.ancestors() if a.kind().endswith("statement"))
+            switch = next(a for a in parent.ancestors() if _SWITCH.search(a.kind()))
             yield parent, (function, switch.named_children()[0].text().strip("()"))
         elif kind in _ENTRIES and is_first:
             if name := self._looked_up(parent.ancestors()[0]):
@@ -215,7 +222,7 @@ class Cases:
     def _in(self, scope: SgNode) -> list[Literal]:
         """What it may answer, also by the name of a constant."""
         start, end = span_of(scope)
-        other = scope.field("alternative") if scope.kind() == "if_statement" else None
+        other = scope.field("alternative") if scope.kind().startswith("if_") else None
         if re.search(r"!=|\bnot in\b", scope.text().partition("\n")[0]):
             # The answer then comes after it.
             end = span_of(scope.ancestors()[0])[1]

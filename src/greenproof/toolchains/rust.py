@@ -108,14 +108,20 @@ def _slots(block: SgNode, key: tuple[str, ...], source: Source) -> Iterator[Slot
     yield Slot((*key, ""), (end, end))
 
 
-def _test_code(source: Source) -> set[str]:
-    """Each item of the tests, but for imports and the modules around them, without its layout."""
-    items = source.find("function_item", "macro_definition", "macro_invocation", "const_item")
-    return {
-        re.sub(r"\s+|,(?=\s*[)\]}])", "", "".join([*_attributes(item), item.text()]))
-        for item in items
-        if not any(outer.kind() == "function_item" for outer in item.ancestors())
+def _test_code(source: Source) -> dict[str, str]:
+    """The tests, what else only they use, and the examples, without layout. Each with its name."""
+    kinds = ("function_item", "macro_definition", "macro_invocation", "const_item", "static_item")
+    found = {
+        "".join([*_attributes(item), item.text()]): name_of(item) or ""
+        for item in source.find(*kinds, "struct_item", "impl_item")
+        if not any(outer.kind() in ("function_item", "impl_item") for outer in item.ancestors())
         and any(map(_is_test, (item, *item.ancestors())))
+    }
+    docs = "".join(node.text() for node in source.find(*_LEADING) if _DOC.match(node.text()))
+    found |= {example[0]: "" for example in _EXAMPLE.finditer(docs)}
+    return {
+        re.sub(r"\B\s+|\s+\B|,(?=\s*[)\]}])", "", " ".join(text.split())): name
+        for text, name in found.items()
     }
 
 
@@ -247,11 +253,8 @@ class Rust(Toolchain):
         return found
 
     def keeps_the_tests(self, old: bytes, new: bytes) -> bool:
-        before, after = (Source(code, _RUST) for code in (old, new))
-        examples = (
-            {slot.tests for slot in self.slots_for_tests(source) if slot.is_doc and slot.tests}
-            for source in (before, after)
-        )
-        was, now = _test_code(before), _test_code(after)
-        adds_only_tests = all(text.startswith("#[") for text in now - was)
-        return was <= now and adds_only_tests and next(examples) <= next(examples)
+        was, now = (_test_code(Source(code, _RUST)) for code in (old, new))
+        # A new helper could stand in for what an old test calls.
+        used, added = set(re.findall(r"\w+", "\n".join(was))), now.keys() - was.keys()
+        helpers = (now[text] for text in added if not re.search(_MAKES_A_TEST, text))
+        return was.keys() <= now.keys() and used.isdisjoint(helpers)
