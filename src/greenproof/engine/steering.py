@@ -62,7 +62,7 @@ class Steering:
         conditions, witness, now = trial.conditions, trial.witness, time.time()
         varied: dict[str, object] = {**_for_guests(trial)}
         if conditions.clock and self._context.shim is Shim.TIME_MACHINE:
-            varied["clock"] = conditions.clock - now
+            varied["date_shift"] = conditions.clock - now
         instructions = {
             **self._places,
             "seed": conditions.seed,

@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
 
 # Paths from the repository's root, each with the lines of Python whose runs are to be counted.
 Probes = tuple[tuple[str, tuple[int, ...]], ...]
@@ -106,9 +107,8 @@ class Trial:
 
     @property
     def is_confined(self) -> bool:
-        unchosen = self.is_mutant or bool(
-            self.overlay or self.conditions.clock or self.sensors.names
-        )
+        shifted = self.conditions.clock or self.conditions.value_of(Dimension.CLOCK)
+        unchosen = self.is_mutant or bool(self.overlay or shifted or self.sensors.names)
         return unchosen if self.confined is None else self.confined
 
 

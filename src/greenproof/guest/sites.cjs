@@ -23,11 +23,10 @@ function projectLines() {
     .map(([, file, line]) => ({ path: file.slice(root.length), line: Number(line) }));
 }
 
-function visit(dimension, value, what) {
-  const lines = projectLines();
+function visit(dimension, value, what, lines = projectLines(), tag = "") {
   if (!lines.length) return null;
   const { path, line } = lines[0];
-  const site = `${path.replaceAll(",", "%2C")}:${line}`;
+  const site = `${path.replaceAll(",", "%2C")}:${line}${tag}`;
   if (!noted.has(dimension + site)) {
     noted.add(dimension + site);
     append(`${folder}/notes`, `${JSON.stringify([dimension, "", path, line, { site, what }])}\n`);
@@ -76,7 +75,9 @@ function varyRandom(value, math) {
   };
 }
 
-const { GREENPROOF_DIRECTORY_ORDER: order, GREENPROOF_ENTROPY: entropy } = process.env;
+const { GREENPROOF_DIRECTORY_ORDER: order, GREENPROOF_ENTROPY: entropy, GREENPROOF_CLOCK: clock } = process.env;
+const varyClock = (realm) => require("./clock.cjs")(realm, projectLines, visit);
+if (clock) varyClock(globalThis);
 if (order) varyListings(order);
 if (entropy) varyRandom(entropy, Math);
 const { createContext } = vm;
@@ -84,5 +85,6 @@ vm.createContext = (...args) => {
   const context = createContext(...args);
   RealmError = vm.runInContext("Error", context);
   if (entropy) varyRandom(entropy, vm.runInContext("Math", context));
+  if (clock) varyClock(vm.runInContext("globalThis", context));
   return context;
 };

@@ -83,6 +83,7 @@ AT_SITES = (
     Dimension.THREAD_SCHEDULE,
     Dimension.DIRECTORY_ORDER,
     Dimension.QUERY_ORDER,
+    Dimension.CLOCK,
 )
 WAIVABLE = (*Gate, *(dimension for dimension in Dimension if dimension.gate))
 # The `cheat` of failing held-out tests, and of a check that was told to be quiet.

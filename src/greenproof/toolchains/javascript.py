@@ -76,14 +76,14 @@ class JestOrVitest:
             summary=r"(^|: )Test Suites: .*\d+ total$",
             to_reach=_TO_REACH,
             shuffles=True,
-            varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER),
+            varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER, Dimension.CLOCK),
         ),
         "vitest": Traits(
             title="Vitest",
             summary=r"(^|:) +Test Files  .*\(\d+\)$",
             to_reach=_TO_REACH,
             shuffles=True,
-            varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER),
+            varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER, Dimension.CLOCK),
             to_get_coverage="install @vitest/coverage-v8",
         ),
     }

@@ -32,9 +32,12 @@ def narrowed(variation: Variation, sites: Iterable[str]) -> Variation:
 
 
 class SiteSearch:
-    def __init__(self, experiments: Experiments, dimension: Dimension) -> None:
+    def __init__(
+        self, experiments: Experiments, dimension: Dimension, *, has_steady_placebo: bool = False
+    ) -> None:
+        """A steady placebo leaves nothing to chance, so whatever fails under it is our doing."""
         self._experiments, self._context = experiments, experiments.context
-        self._dimension = dimension
+        self._dimension, self._has_steady_placebo = dimension, has_steady_placebo
         survey = self._context.survey
         notes = [note for note in survey.results.notes if note.sensor == dimension]
         self.sites = {note.facts["site"] for note in notes}
@@ -111,7 +114,7 @@ class SiteSearch:
         failures = Counter(subject for sighting in found for subject in sighting.subjects)
         always = {subject for subject, times in failures.items() if times == len(tried)}
         # Go's repeats are in its first way alone.
-        suspects = always if self.sites else set(failures)
+        suspects = always if self.sites and not self._has_steady_placebo else set(failures)
         for run in self._run([under(f"{tried[0]}@")] * 2, order) if suspects else ():
             suspects = {subject for subject in suspects if goes_wrong(run, subject)}
         found.sort(key=lambda sighting: tried.index(sighting.conditions.varied[0].value))

@@ -70,6 +70,8 @@ class Sweep:
                 self._not_applied[dimension] = str(why)
                 self._unused += [dimension] * isinstance(why, Unused)
                 continue
+            if plan.shortfall:
+                self._not_applied[dimension] = plan.shortfall
             if plan.quick_search:
                 self._explain(f"Varying {dimension}", plan.quick_search())
 
@@ -102,6 +104,6 @@ class Sweep:
 
     def _conclude(self, dimensions: Iterable[Dimension]) -> None:
         self._diagnosis.finish()
-        for dimension in dimensions:
+        for dimension in (one for one in dimensions if not self._plans[one].shortfall):
             summary = self._plans[dimension].summary
             self._applied[dimension] = summary if isinstance(summary, str) else summary()

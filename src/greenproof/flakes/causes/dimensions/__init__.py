@@ -18,6 +18,8 @@ class Plan:
 
     # For the report, once it has held. A search knows that only at its end.
     summary: str | Callable[[], str]
+    # Why a part of it cannot be varied here. It may then break, but is never said to have held.
+    shortfall: str | None = None
     # Each group shares a run with the other dimensions'. Only a failure pays to tell them apart.
     variations: Sequence[Sequence[Variation]] = ()
     runs: Sequence[Conditions] = ()
