@@ -28,7 +28,7 @@ function endOf(second) {
 }
 
 module.exports = function varyClock(realm, projectLines, visit) {
-  const isChosen = (lines, side) => visit("clock", value, `the reading ${side}`, lines).isChosen;
+  const isChosen = (lines) => visit("clock", value, "a reading", lines).isChosen;
 
   function linesOfReading() {
     const test = testIn(realm);
@@ -57,7 +57,7 @@ module.exports = function varyClock(realm, projectLines, visit) {
     // If the second has ended during a wait, a millisecond still can.
     if (readings.length === Number(after) && last.now >= end) end = last.now - (last.now % 1000) + 1000;
     const isDue = lines && last?.now < end && (readings.length === Number(after) || now >= end);
-    if (isDue && isChosen(last.lines, "before") & isChosen(lines, "after")) now = Math.max(now, end + 1);
+    if (isDue && isChosen(last.lines) & isChosen(lines)) now = Math.max(now, end + 1);
     if (lines) readings.push({ lines, now });
     return now;
   }

@@ -85,15 +85,15 @@ class _Clock:
         if place and readings:
             last_place, last = readings[-1]
             is_due = last < self._end and (len(readings) == after or now >= self._end)
-            if is_due and _is_chosen(last_place, "before") & _is_chosen(place, "after"):
+            if is_due and _is_chosen(last_place) & _is_chosen(place):
                 now = max(now, self._end + 1)
         if place:
             readings.append((place, now))
         return now
 
 
-def _is_chosen(place: tuple[str, int], side: str) -> bool:
-    return sites.visit(_DIMENSION, place, f"the reading {side}", in_haste=True).is_chosen
+def _is_chosen(place: tuple[str, int]) -> bool:
+    return sites.visit(_DIMENSION, place, "a reading", in_haste=True).is_chosen
 
 
 def _place_of(caller: FrameType | None) -> tuple[str, int] | None:
