@@ -15,7 +15,11 @@ from greenproof.model.text import listing
 
 CURE = "Pass the time in, or freeze it in the test."
 # `guest/clock.py` explains the ways. A time that is rounded changes at the half.
-_ENDS = {"second": "a second or a millisecond", "half": "half a second", "day": "a day"}
+_ENDS = {
+    "second": "a second or a millisecond",
+    "half": "half a second or a millisecond",
+    "day": "a day",
+}
 _WAY = re.compile(rf"({'|'.join(_ENDS)})_[1-9]\d?(@.*)?", re.S)
 # Of the gaps between a test's readings, so many are always tried, and the rest as time allows.
 _LEAST_GAPS = 4
