@@ -3,22 +3,15 @@
 import json
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from greenproof.api.config import find_config
 from greenproof.api.options import Options
-from greenproof.api.requests import build_request, progress_of
-from greenproof.engine.scheduler import OutOfTime
-from greenproof.engine.trial import Trial
-from greenproof.engine.watching import strace_problem
 from greenproof.judge.policy import CONFIG_NAMES
-from greenproof.measure.sharing import SERVICE_VARIABLES, services
-from greenproof.measure.workbench import open_workbench
-from greenproof.model.errors import GreenproofError, UsageError
-from greenproof.model.progress import Progress
+from greenproof.measure.sharing import SERVICE_VARIABLES
+from greenproof.model.errors import UsageError
 from greenproof.model.request import RunRequest
 from greenproof.model.text import listing
 from greenproof.repo.stored import write_atomically
@@ -41,7 +34,6 @@ policy:
   # disposable_services: ["localhost:5432"]  # so may mutants and old code, which can destroy data
   # trust_records: true                   # approvals count in CI; have a code owner review them
 """
-SECONDS = 60
 _CLIENTS = re.compile(
     rb"""psycopg|asyncpg|mysql|mariadb|redis|mongo|memcache|"pg"|/pgx|lib/pq""", re.IGNORECASE
 )
@@ -50,12 +42,11 @@ _CLIENTS = re.compile(
 def write_config(
     workdir: Path, options: Options, *, may_exist: bool
 ) -> tuple[Path, str | None, list[str]]:
-    """The config's path, its check, and what was done."""
+    """The config's path, its check, and what was done. That is nothing, if it was there."""
     existing = [workdir / name for name in CONFIG_NAMES if (workdir / name).exists()]
     path, said = existing[0] if existing else workdir / CONFIG_NAMES[0], []
     if options.get("force") or not existing:
         said = _write_config(path, options.get("check", "").strip())
-        said += _admit_services(path, options)
     elif not may_exist or options.get("check"):
         raise UsageError(f"{path} exists already.", "Edit it, or replace it with --force.")
     return path, find_config(path, workdir).check.command, said
@@ -78,39 +69,30 @@ def _write_config(path: Path, given: str) -> list[str]:
     ]
 
 
-def _admit_services(path: Path, options: Options) -> list[str]:
-    request = build_request(path.parent, {})
-    if not may_use_a_service(request):
-        return []
-    if not (used := services_used(request, progress_of(options))):
-        return [
+def admit_services(path: Path, request: RunRequest, used: list[str]) -> str:
+    """What was done, or is to do. Only a project that means to use a database gets that unasked."""
+    is_meant = _may_use_a_database(request)
+    if not used:
+        return is_meant * (
             "If the check uses a database, start it, and add its address to `allowed_services` in "
             f"{path.name}. `greenproof doctor` names the address."
-        ]
+        )
+    if not is_meant:
+        return (
+            f"The doctor will report {listing(used)} as a fault, unless you add that to "
+            f"`allowed_services` in {path.name}."
+        )
     line = f"  allowed_services: {json.dumps(used)}"
     text = re.sub(r"  # allowed_services: \[.*?\]", lambda _: line, path.read_text())
     write_atomically(path, text.encode())
-    return [
-        f"The check uses {listing(used)}, which the policy now admits. Its runs go one at a time, "
-        "unless each names a database of its own by GREENPROOF_LANE: see the manual."
-    ]
+    return (
+        f"The policy now admits {listing(used)}. Runs go one at a time, unless each names a "
+        "database of its own by GREENPROOF_LANE: see the manual."
+    )
 
 
-def may_use_a_service(request: RunRequest) -> bool:
+def _may_use_a_database(request: RunRequest) -> bool:
     manifests = (name for toolchain in TOOLCHAINS for name in toolchain.manifests)
     files = (path for name in manifests for path in request.workdir.glob(name) if path.is_file())
     named = any(map(os.environ.get, SERVICE_VARIABLES))
     return named or any(_CLIENTS.search(path.read_bytes()) for path in files)
-
-
-def services_used(request: RunRequest, progress: Progress) -> list[str]:
-    """In one run, or in its first minute. Empty if the check cannot run."""
-    with suppress(GreenproofError, OutOfTime), open_workbench(request, progress) as bench:
-        progress.activity("Running the check once, to see which services it uses")
-        trial = Trial(
-            conditions=bench.draw(), watch=True, trace=not strace_problem(), timeout=SECONDS
-        )
-        return list(
-            dict.fromkeys(services(bench.engine.run_one(trial, bench.reference_mode).shared))
-        )
-    return []

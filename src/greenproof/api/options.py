@@ -315,6 +315,7 @@ class DecideOptions(JudgeOptions, total=False):
 class InitOptions(TypedDict, total=False):
     check: Annotated[str, Flag("The check, as a shell string.", "CMD")]
     force: Annotated[bool, Flag("Replace an existing config.")]
+    timeout: Annotated[Number, _duration("Time limit for its one run. Default: 60s.")]
     agent: Annotated[
         Texts, _many(f"Add the hook for {', '.join(HOSTS)}; repeatable.", "NAME", one_of(HOSTS))
     ]

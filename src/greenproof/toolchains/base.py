@@ -74,6 +74,9 @@ class Traits:
     ids_name_files: bool = True
     # The cure for `Results.never_ran`.
     to_run_them: str = ""
+    # It measures coverage itself, given a package that matches this glob, if there is one.
+    covers: bool = False
+    covers_with: str = ""
     to_get_coverage: str = "it needs --coverage-file"
 
 

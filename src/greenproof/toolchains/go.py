@@ -52,7 +52,8 @@ class GoTest:
             to_reach="call `go` by its name and not its path, "
             "and pass on PATH and the GREENPROOF_ variables",
             shuffles=True,
-            varies=(Dimension.ENTROPY,),
+            covers=True,
+            varies=(Dimension.ENTROPY, Dimension.THREAD_SCHEDULE),
             ids_name_files=False,
             to_run_them="Have TestMain call m.Run. To leave tests out on purpose, "
             "use t.Skip or a build tag.",

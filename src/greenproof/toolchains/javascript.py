@@ -76,6 +76,7 @@ class JestOrVitest:
             summary=r"(^|: )Test Suites: .*\d+ total$",
             to_reach=_TO_REACH,
             shuffles=True,
+            covers=True,
             varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER, Dimension.CLOCK),
         ),
         "vitest": Traits(
@@ -83,7 +84,9 @@ class JestOrVitest:
             summary=r"(^|:) +Test Files  .*\(\d+\)$",
             to_reach=_TO_REACH,
             shuffles=True,
+            covers=True,
             varies=(Dimension.ENTROPY, Dimension.DIRECTORY_ORDER, Dimension.CLOCK),
+            covers_with="node_modules/@vitest/coverage-*",
             to_get_coverage="install @vitest/coverage-v8",
         ),
     }
