@@ -12,6 +12,8 @@ import typer
 from environments import ROOT
 
 from greenproof.cli.app import build_app
+from greenproof.toolchains.features import features, runners_of
+from greenproof.toolchains.known import TOOLCHAINS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -24,6 +26,28 @@ def blocks(language, text=MANUAL):
 
 def test_the_reference_is_up_to_date():
     subprocess.run([sys.executable, ROOT / "scripts/reference", "--check"], check=True)
+
+
+def column_of(toolchain):
+    """Its runners, and a cell for each feature. Where they differ, the cell names each."""
+    runners = runners_of(toolchain)
+    cells = {"Runners": ", ".join(runner.title for runner in runners) or "any"}
+    for alike in zip(*(features(toolchain, runner) for runner in runners or [None]), strict=True):
+        words = [one.extent or (f"`{one.needs}`" if one.needs else "no") for one in alike]
+        each = (f"{runner.title}: {said}" for runner, said in zip(runners, words, strict=True))
+        cells[alike[0].name] = "; ".join(each) if len(set(words)) > 1 else words[0]
+    return cells
+
+
+def test_the_readmes_table_of_languages_is_what_the_toolchains_give():
+    columns = [column_of(toolchain) for toolchain in TOOLCHAINS]
+    links = {name: link for link, name in re.findall(r"^\| (\[(.*?)\]\(.*?\))", README, re.M)}
+    rows = [["", *(type(toolchain).__name__ for toolchain in TOOLCHAINS)]]
+    rows += ([links.get(name, name), *(cells[name] for cells in columns)] for name in columns[0])
+    head, *body = (f"| {' | '.join(row)} |".replace("|  |", "| |") for row in rows)
+    table = "\n".join([head, "|---" * len(rows[0]) + "|", *body])
+    if f"\n\n{table}\n\n" not in README:
+        pytest.fail(f"Put this table in README.md:\n\n{table}\n", pytrace=False)
 
 
 def test_every_command_is_named():
