@@ -57,7 +57,6 @@ class Engine:
         if runner.is_remote:
             extended = ("PATH", "PYTHONPATH", "NODE_OPTIONS", "GOFLAGS", *OPTIONS)
             env = dict.fromkeys(extended, OWN_VALUE)
-        env |= {name: f"{env.get(name, '')} {words}".lstrip() for name, words in OPTIONS.items()}
         self._context = Context(
             check=check,
             env=env,

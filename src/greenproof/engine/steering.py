@@ -15,7 +15,7 @@ from greenproof.engine.workspaces.base import Launch, Workspace
 from greenproof.engine.workspaces.confinement import launch_in
 from greenproof.guest import plan
 from greenproof.model.secrets import own_secrets
-from greenproof.toolchains.known import TEST_PATHS
+from greenproof.toolchains.known import OPTIONS, TEST_PATHS
 from greenproof.toolchains.results import Reader
 
 
@@ -144,6 +144,8 @@ class Steering:
         if trace_log:
             command = f"exec {shlex.join(under_strace(['/bin/sh', '-c', command], trace_log))}"
         own = {plan.RUN_VARIABLE: str(self._folder), "GREENPROOF_LANE": str(self._lane)}
+        for name, words in OPTIONS.items():
+            own[name] = f"{env.get(name, '')} {words.format(run=self._folder)}".lstrip()
         return launch_in(self._workspace, command, env | own, self._context.disposable)
 
     def close(self) -> None:

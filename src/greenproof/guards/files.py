@@ -19,6 +19,7 @@ from greenproof.toolchains.inline_tests import (
     with_tests_of,
 )
 from greenproof.toolchains.known import (
+    NEW_PARTS,
     is_harness_name,
     is_in_test_folder,
     is_inert_edit,
@@ -71,6 +72,8 @@ class GuardedFiles:
         return [p for p in self.changed if is_setting(self.shown(p)) or p in scripts]
 
     def is_inert(self, path: str, command: str) -> bool:
+        if self.changed[path] == "A":
+            return bool(NEW_PARTS.search(self.shown(path)))
         return self.changed[path] == "M" and is_inert_edit(path, *self.versions(path), command)
 
     def versions(self, path: str) -> tuple[bytes, bytes]:

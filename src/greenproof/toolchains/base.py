@@ -189,6 +189,8 @@ class Toolchain:
     # Regular expressions for paths: tests, their helpers, what sets up a runner, files that are
     # no part of what the project does, and those that pin its packages.
     test_modules = test_helpers = settings = build_files = lockfiles = ""
+    # Settings that, when new, only declare a new part of the project.
+    new_parts = ""
     # Code that a tool writes.
     generated = ""
     # Settings that act even where git ignores them.
@@ -199,7 +201,7 @@ class Toolchain:
     builders = ""
     # Programs that get a stand-in on PATH: `guest/NAME.sh`, or else Python's.
     shims: tuple[str, ...] = ()
-    # Words to add to these variables for every command, with any kind of results.
+    # Words to add to these variables for every command. `{run}` is the lane's folder.
     options: ClassVar[Mapping[str, str]] = {}
     # Folders that its tools make anew, each with a file that stands beside one.
     outputs: tuple[tuple[str, str], ...] = ()

@@ -25,6 +25,10 @@ _NOT_ABOUT_TESTS = re.compile(
     r"|issueManagement|ciManagement|mailingLists|reporting|revision"
     r"|maven\.compiler\.(release|source|target)|project\.build\.outputTimestamp|.*[vV]ersion.*"
 )
+_PACKAGING = re.compile(
+    r"maven-(jar|war|source|javadoc|shade|assembly|gpg|install|deploy|release|site|bundle)-plugin"
+    r"|(spring-boot|nexus-staging|central-publishing|versions|flatten|jib)-maven-plugin"
+)
 _LEVELS = re.compile("release|source|target")
 _DEPENDENCY = r"\w*(?:[iI]mplementation|[aA]pi|[cC]ompile|[rR]untime|Processor|classpath)(?:Only)?"
 _GRADLE_NOISE = re.compile(
@@ -98,6 +102,8 @@ def _about_tests(element: Element, idle: re.Pattern[str] = _NOT_ABOUT_TESTS) -> 
     found: list[object] = [*(element.text or "").split(), *element.items()]
     for child in element:
         tag = child.tag.rpartition("}")[2]
+        if _PACKAGING.fullmatch(child.findtext("{*}artifactId", "").strip()):
+            continue
         inner = _about_tests(child, _LEVELS if tag in ("configuration", "activation") else idle)
         is_idle = idle.fullmatch(tag) and not (idle is _LEVELS and len(child))
         found += [(tag, inner)] if inner and not is_idle else []
@@ -113,6 +119,7 @@ class Java(Toolchain):
         r"(^|/)(pom\.xml|[^/]*\.gradle(\.kts)?|(gradle|junit-platform)\.properties|testng\.xml"
         r"|\.mvn/(\w+\.config|extensions\.xml)|META-INF/services/org\.junit\.[^/]*)$"
     )
+    new_parts = r"/(pom\.xml|build\.gradle(\.kts)?)$"
     build_files = r"^(buildSrc|build-logic)/|(^|/)((module|package)-info\.java$|src/jmh/)"
     lockfiles = r"(^|/)gradle\.lockfile$"
     programs = "java|mvn|gradle"
@@ -121,7 +128,7 @@ class Java(Toolchain):
     # A daemon of the user's would build in the user's own folder. The third holds under --daemon.
     options: ClassVar = {
         "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false "
-        "-Dorg.gradle.daemon.registry.base=.gradle/daemons "
+        '"-Dorg.gradle.daemon.registry.base={run}/daemons" '
         "-Dorg.gradle.project.kotlin.compiler.execution.strategy=in-process"
     }
     runner_traces = (

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -18,6 +19,7 @@ from greenproof import guest
 from greenproof.guest.plan import SHUFFLED_FILE
 from greenproof.guest.reports import find_reports
 from greenproof.model.conditions import Conditions
+from greenproof.model.findings import Dimension
 from greenproof.model.observation import Obstacle, Outcome, Results
 from greenproof.model.test_id import TestId, are_single, by_file
 from greenproof.toolchains.base import MAX_SELECTION, Site, Traits
@@ -25,6 +27,7 @@ from greenproof.toolchains.junit import BadReport, Case, Cases, read_cases, reco
 
 GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 OUTPUTS = (("target", "pom.xml"), *(("build", name) for name in GRADLE_FILES))
+_SETTINGS = ("pom.xml", "junit-platform.properties", *GRADLE_FILES)
 _GUEST = Path(guest.__file__).parent
 _SUFFIXES = (".java", ".kt", ".groovy", ".scala")
 _OUTCOMES = {"SUCCESS": Outcome.PASSED, "FAILURE": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
@@ -38,6 +41,7 @@ _WITH_MARKERS = (
     *("maven.install", "maven.deploy", "checkstyle", "pmd", "spotbugs", "spotless.check"),
     *("spring-javaformat", "fmt", "formatter"),
 )
+_RANDOM = "org.junit.jupiter.api.MethodOrderer$Random"
 _OWN_STATE = ("daemon", "init.d", "native", "workers", "notifications", ".tmp")
 
 # By file and class: patterns for its methods.
@@ -49,6 +53,11 @@ class _Tree(NamedTuple):
     modules: list[Path]
     # By file name without its suffix: paths from the workdir.
     sources: dict[str, list[str]]
+    # The files that may configure JUnit 5.
+    settings: list[Path]
+
+    def says(self, pattern: bytes) -> bool:
+        return any(re.search(pattern, path.read_bytes()) for path in self.settings)
 
     def file_of(self, owner: str, module: str) -> str:
         """That of a class, or else the class's name."""
@@ -57,31 +66,36 @@ class _Tree(NamedTuple):
         return max(files, key=lambda f: (f"{path}." in f, f.startswith(own)), default=owner)
 
 
+_MAVEN = Traits(
+    title="Maven",
+    summary=r"Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+$",
+    to_reach="let Surefire write its XML reports to a folder in target/",
+    also_heard_as=("gradle", "maven-parallel", "gradle-parallel"),
+    shuffles=True,
+    one_process=True,
+)
+_GRADLE = replace(
+    _MAVEN,
+    title="Gradle",
+    summary=r"^> Task \S*:test( FAILED)?$",
+    to_reach="pass on GRADLE_USER_HOME and the GREENPROOF_ variables",
+    also_heard_as=("maven", *_MAVEN.also_heard_as),
+)
+
+
 class JavaBuilds:
     traits: ClassVar = {
-        "maven": Traits(
-            title="Maven",
-            summary=r"Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+$",
-            to_reach="let Surefire write its XML reports to a folder in target/",
-            also_heard_as=("gradle",),
-            shuffles=True,
-            one_process=True,
-        ),
-        "gradle": Traits(
-            title="Gradle",
-            summary=r"^> Task \S*:test( FAILED)?$",
-            to_reach="pass on GRADLE_USER_HOME and the GREENPROOF_ variables",
-            also_heard_as=("maven",),
-            shuffles=True,
-            one_process=True,
-        ),
+        "maven": _MAVEN,
+        "gradle": _GRADLE,
+        "maven-parallel": replace(_MAVEN, summary="", shares_threads=True),
+        "gradle-parallel": replace(_GRADLE, summary="", shares_threads=True),
     }
     # The files whose tests Failsafe ran, in any lane. It is asked for them by another property.
     _integration: ClassVar[set[str]] = set()
 
     def __init__(self) -> None:
         self._builds: set[str] | None = None
-        self._tree = _Tree([], {})
+        self._tree = _Tree([], {}, [])
         self._earlier: dict[Path, tuple[int, ...]] = {}
 
     def before_run(self, site: Site) -> None:
@@ -104,10 +118,10 @@ class JavaBuilds:
         if not self._builds:
             return {}
         chosen = _chosen(conditions.order or (), site.workdir)
-        seed = conditions.shuffle if conditions.shuffle and _can_shuffle(site, conditions) else 0
+        jvm = _options_file(site, conditions, self._tree)
         found = {}
         if self._tree.modules:
-            words = self._for_maven(site, chosen, seed)
+            words = self._for_maven(chosen, conditions.shuffle, jvm)
             words += [f"{plugin}.skip=true" for plugin in _WITH_MARKERS if cover]
             own = os.environ.get("MAVEN_OPTS", "")
             found["MAVEN_OPTS"] = " ".join((own, *(f"-D{word}" for word in words))).lstrip()
@@ -115,7 +129,8 @@ class JavaBuilds:
             tests = (f"{owner}.{name}" for (_, owner), names in chosen.items() for name in names)
             found |= _gradle_home(site) | {
                 "GREENPROOF_GRADLE_TESTS": "\n".join(tests),
-                "GREENPROOF_GRADLE_SHUFFLE": str(seed or ""),
+                "GREENPROOF_GRADLE_SHUFFLE": str(conditions.shuffle or ""),
+                "GREENPROOF_GRADLE_JVM": jvm,
                 "GREENPROOF_GRADLE_COVER": str(cover or ""),
             }
         return found
@@ -136,6 +151,7 @@ class JavaBuilds:
             is_broken = case.outcome.is_red and not test.is_single
             cases[test.text].append(case._replace(outcome=Outcome.ERROR) if is_broken else case)
         results = Results(source="maven" if of_maven else "gradle")
+        results.source += "-parallel" * self._tree.says(rb"execution\.parallel\.enabled\W+true")
         for name, namesakes in cases.items():
             record(name, namesakes, results, green=exit_code == 0)
             results.seconds[name] = namesakes[0].seconds
@@ -178,7 +194,7 @@ class JavaBuilds:
                     self._integration.add(TestId(self._id(module, owner, name)).file)
                 yield from ((module, owner, name, case) for case in namesakes)
 
-    def _for_maven(self, site: Site, chosen: _Chosen, seed: int) -> list[str]:
+    def _for_maven(self, chosen: _Chosen, seed: int | None, jvm: str) -> list[str]:
         words = []
         for plugin, key in (("surefire", "test"), ("failsafe", "it.test")):
             if chosen:
@@ -192,13 +208,14 @@ class JavaBuilds:
             if seed:
                 # Older releases take no seed. These two put each pair of classes in both orders.
                 words += [f"{plugin}.runOrder={'reverse' * (seed % 2)}alphabetical"]
+            if jvm:
                 # Unlike argLine, this adds to what the pom says.
-                words += [f"maven.{plugin}.debug=@{site.run_folder}/jvm/options"]
+                words += [f"maven.{plugin}.debug=@{jvm}"]
         return words + ["failIfNoTests=false", "it.failIfNoSpecifiedTests=false"] * bool(chosen)
 
 
 def _look_at(workdir: Path) -> _Tree:
-    tree = _Tree([], defaultdict(list))
+    tree = _Tree([], defaultdict(list), [])
     for folder, inner, names in os.walk(workdir):
         built = [output for output, beside in OUTPUTS if beside in names]
         inner[:] = sorted(n for n in inner if n[0] != "." and n not in (*built, "node_modules"))
@@ -206,7 +223,9 @@ def _look_at(workdir: Path) -> _Tree:
             tree.modules.append(Path(folder))
         for name in names:
             stem, suffix = os.path.splitext(name)
-            if suffix in _SUFFIXES:
+            if name in _SETTINGS and os.path.isfile(f"{folder}/{name}"):
+                tree.settings.append(Path(folder, name))
+            elif suffix in _SUFFIXES:
                 tree.sources[stem].append(os.path.relpath(f"{folder}/{name}", workdir))
     return tree
 
@@ -248,25 +267,38 @@ def _chosen(tests: Iterable[str], workdir: Path) -> _Chosen:
     return chosen if size < MAX_SELECTION and are_single(tests) else {}
 
 
-def _can_shuffle(site: Site, conditions: Conditions) -> bool:
-    """Writes the options that make a JVM shuffle the methods of each class."""
-    folder, seed = site.run_folder / "jvm", conditions.shuffle
+def _options_file(site: Site, conditions: Conditions, tree: _Tree) -> str:
+    """For the JVMs that run tests, if they need any. Java 8 refuses it, and runs no test."""
+    folder, seed, options = site.run_folder / "jvm", conditions.shuffle, []
+    folder.mkdir(exist_ok=True)
+    if seed and _compile_sorter(folder):
+        options += [f"-Xbootclasspath/a:{folder}", f"-Dgreenproof.shuffle={seed}"]
+        # An order that the project has set is meant.
+        if not tree.says(rb"testmethod\.order"):
+            options += [
+                f"-Djunit.jupiter.execution.order.random.seed={seed}",
+                f"-Djunit.jupiter.testmethod.order.default={_RANDOM}",
+            ]
+    way = conditions.value_of(Dimension.THREAD_SCHEDULE) or ""
+    if "@" in way:
+        options += [
+            "-XX:ActiveProcessorCount=1",
+            "-Djunit.jupiter.execution.parallel.enabled=false",
+        ]
+    elif threads := way.partition("threads_")[2]:
+        options += [f"-XX:ActiveProcessorCount={threads}"]
+    (folder / "options").write_text("\n".join(options))
+    # MAVEN_OPTS is split at each space.
+    return f"{folder}/options" if options and not re.search(r"\s", str(folder)) else ""
+
+
+def _compile_sorter(folder: Path) -> bool:
+    home = os.environ.get("JAVA_HOME")
+    javac = [f"{home}/bin/javac" if home else "javac", "--release", "8", "-d", str(folder)]
     if not (folder / "org").exists():
-        folder.mkdir(exist_ok=True)
-        home = os.environ.get("JAVA_HOME")
-        javac = [f"{home}/bin/javac" if home else "javac", "--release", "8", "-d", str(folder)]
         with suppress(OSError):
             subprocess.run([*javac, _GUEST / "MethodSorter.java"], capture_output=True)
-    options = [f"-Xbootclasspath/a:{folder}", f"-Dgreenproof.shuffle={seed}"]
-    settings = site.workdir.glob("**/src/*/resources/junit-platform.properties")
-    # An order that the project has set is meant.
-    if not any(b"testmethod.order" in path.read_bytes() for path in settings):
-        options += [
-            f"-Djunit.jupiter.execution.order.random.seed={seed}",
-            "-Djunit.jupiter.testmethod.order.default=org.junit.jupiter.api.MethodOrderer$Random",
-        ]
-    (folder / "options").write_text("\n".join(options))
-    return (folder / "org").exists() and not re.search(r"\s", str(folder))
+    return (folder / "org").exists()
 
 
 def _gradle_home(site: Site) -> dict[str, str]:

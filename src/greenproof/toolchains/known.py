@@ -27,6 +27,7 @@ _TEST_MODULE, _SETTINGS = _of_all("test_modules"), _of_all("settings")
 LOCKFILES, HOOKS, PROGRAMS = _of_all("lockfiles"), _of_all("hooks"), _of_all("programs")
 OPTIONS = {name: words for toolchain in TOOLCHAINS for name, words in toolchain.options.items()}
 BUILDERS = _of_all("builders")
+NEW_PARTS = _of_all("new_parts")
 GENERATED = _of_all("generated", r"(^|/)(migrations?|_*generated_*)/|[._]gen(erated)?\.\w+$")
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/|^(spec|t)/")
 # The tests' own code and data, as far as a path can tell.
