@@ -31,10 +31,12 @@ _PACKAGING = re.compile(
 )
 _LEVELS = re.compile("release|source|target")
 _DEPENDENCY = r"\w*(?:[iI]mplementation|[aA]pi|[cC]ompile|[rR]untime|Processor|classpath)(?:Only)?"
+# The same of Gradle's files. An `include` that is not indented names a project.
 _GRADLE_NOISE = re.compile(
-    rf"^\s*(?:(?:{_DEPENDENCY}|include)[\s(]+(?:platform|project|libs\.|group:|['\"])[^;{{}}\n]*$"
-    r"|(?:def |val |ext\.)?(?:[\w.]*[vV]ersion|group|description|\w+Compatibility)\b[^;{}\n]*$"
-    r"|(?://|#).*)|\bversion[\s(]+['\"][^'\"]*['\"]|JavaLanguageVersion\.of\(\d+\)",
+    rf"(?<![\w.]){_DEPENDENCY}[ (]+(?:platform|project|libs\.|group:|['\"])[^;{{}}\n]*"
+    r"|^\s*(?:def |val |ext\.)?(?:[\w.]*[vV]ersion|group|description|\w+Compatibility)\b[^;{}\n]*"
+    r"|^include\b[^;{}*\n]*$|(?:^|\s)(?://|#).*|\bversion[ (]+['\"][^'\"]*['\"]"
+    r"|JavaLanguageVersion\.of\(\d+\)",
     re.MULTILINE,
 )
 _MARKER = """if (System.getProperty("NAME") == null) {
@@ -161,7 +163,9 @@ class Java(Toolchain):
 
     def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
         if name.endswith((".gradle", ".gradle.kts", "gradle.properties")):
-            return _GRADLE_NOISE.sub("", old).split() == _GRADLE_NOISE.sub("", new).split()
+            rest = (_GRADLE_NOISE.sub("", text) for text in (old, new))
+            before, after = (re.sub(r"dependencies\s*{\s*}|\s", "", text) for text in rest)
+            return before == after
         with suppress(ParseError):
             if name == "pom.xml":
                 return _about_tests(fromstring(old)) == _about_tests(fromstring(new))
