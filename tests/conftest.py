@@ -1,6 +1,5 @@
 import itertools
 import os
-import subprocess
 import sys
 import tempfile
 from contextlib import closing
@@ -11,14 +10,24 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support", "environments")
 
-from environments import cached_environment, node_modules  # noqa: E402
+from environments import (  # noqa: E402
+    CACHE,
+    cached_environment,
+    node_modules,
+    programs_of,
+    rust_programs,
+)
 from preloading import Preloaded  # noqa: E402
 from scripted import Scripted  # noqa: E402
-from support import Project, require, require_program  # noqa: E402
+from support import Project, require  # noqa: E402
 
 from greenproof.engine.scheduler import Engine  # noqa: E402
 from greenproof.engine.trial import find_faketime  # noqa: E402
 from greenproof.engine.workspaces.bubblewrap import sandbox_problem  # noqa: E402
+
+_OLDEST_PYTEST = """
+    pytest==6.1.0 attrs==23.2.0 iniconfig==2.0.0 packaging==24.0 pluggy==0.13.1 py==1.11.0
+    toml==0.10.2"""
 
 # The same examples in every run, and no limit that a busy machine could break.
 settings.register_profile(
@@ -61,14 +70,6 @@ def hypothesis_environment():
 @pytest.fixture(scope="session")
 def numpy_environment():
     return cached_environment("numpy", "pytest", "numpy")
-
-
-@pytest.fixture(scope="session")
-def oldest_environment():
-    needs = ("attrs==23.2.0", "iniconfig==2.0.0", "packaging==24.0", "pluggy==1.0.0")
-    return cached_environment(
-        "oldest", "pytest==7.0.0", *needs, "py==1.11.0", "tomli==2.0.1", pinned=False
-    )
 
 
 @pytest.fixture
@@ -140,9 +141,23 @@ def isolation(request):
 
 
 @pytest.fixture
-def cargo(project):
+def release():
+    """Of the toolchains below. A test under `on_both_releases` also gets "oldest"."""
+    return "current"
+
+
+@pytest.fixture
+def python(project, release):
+    """Python and pytest. Without this, a project has the Python that runs these tests."""
+    wanted = _OLDEST_PYTEST.split() if release == "oldest" else ["pytest"]
+    program, pinned = programs_of("python", release) / "python", release != "oldest"
+    project.activate(cached_environment(release, *wanted, pinned=pinned, python=program))
+
+
+@pytest.fixture
+def cargo(project, release):
     """The files that make the project a crate. rustup's toolchains stay in the real home."""
-    require_program("cargo")
+    project.put_on_path(rust_programs(release))
     for name, folder in (("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")):
         project.env[name] = os.environ.get(name, str(Path.home() / folder))
     manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
@@ -150,18 +165,19 @@ def cargo(project):
 
 
 @pytest.fixture
-def node(project):
-    require_program("npm")
+def node(project, release):
     # Beside the project, where Node finds it from the original path and from a copy alike.
     for folder in (project.root.parent, project.temp):
-        (folder / "node_modules").symlink_to(node_modules())
+        (folder / "node_modules").symlink_to(node_modules(release))
     project.env["NPM_CONFIG_UPDATE_NOTIFIER"] = "false"
-    project.env["PATH"] = f"{node_modules()}/.bin:{project.env['PATH']}"
+    project.put_on_path(programs_of("nodejs", release))
+    project.put_on_path(node_modules(release) / ".bin")
 
 
 @pytest.fixture
-def go(project):
-    require_program("go")
-    project.env["GOCACHE"] = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
-    project.env["GOFLAGS"] = "-vet=off"
+def go(project, release):
+    project.put_on_path(programs_of("go-nocgo", release))
+    (cache := CACHE / "go-build").mkdir(exist_ok=True)
+    # The race detector needs cgo.
+    project.env |= {"GOCACHE": str(cache), "GOFLAGS": "-vet=off", "CGO_ENABLED": "1", "CC": "gcc"}
     project.write({"go.mod": "module example.com/shop\ngo 1.19"})

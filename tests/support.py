@@ -22,6 +22,10 @@ from greenproof.toolchains.junit import JUnit
 PASSING_TEST = "def test_ok():\n    assert True\n"
 # No test should come near this. It turns a hang into a failure.
 PATIENCE = 180
+# For a toolchain's few core tests. See the `release` fixture.
+on_both_releases = pytest.mark.parametrize(
+    "release", [pytest.param("oldest", marks=pytest.mark.slow), "current"]
+)
 
 
 def require(available, reason):
@@ -131,6 +135,9 @@ class Project:
 
     def activate(self, environment):
         self.env["PATH"] = f"{environment}/bin:{os.environ['PATH']}"
+
+    def put_on_path(self, folder):
+        self.env["PATH"] = f"{folder}:{self.env['PATH']}"
 
     def write(self, files):
         """Write `{path: text}`, dedented. A text that starts with `#!` is made executable."""

@@ -1,6 +1,6 @@
 import pytest
 from environments import cached_environment, layered_environment, site_packages
-from support import require_program
+from support import on_both_releases, require_program
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -213,6 +213,7 @@ def test_javascript_with_lcov(project, expected, ending):
 
 
 @pytest.mark.slow
+@on_both_releases
 def test_a_rust_mutant_that_does_not_compile_is_no_kill(project, cargo):
     project.commit(cargo)
     source = """

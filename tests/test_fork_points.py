@@ -1,7 +1,7 @@
 """Where a pytest is forked, why not deeper, and what each fork starts with."""
 
 import pytest
-from support import PASSING_TEST
+from support import PASSING_TEST, on_both_releases
 
 pytestmark = pytest.mark.usefixtures("preloaded", "few_process_starts")
 
@@ -122,8 +122,8 @@ def test_pytest_randomly_shuffles_each_fork_anew(project, plugins_environment):
 
 
 @pytest.mark.slow
-def test_the_oldest_pytest_is_forked(project, oldest_environment):
-    project.activate(oldest_environment)
+@on_both_releases
+def test_each_python_and_pytest_is_forked(project, python):
     project.commit({"test_a.py": PASSING_TEST})
     result = project.count(6, "--warm", check="python -m pytest")
     result.assert_steadily_green()

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import read_junit
+from support import on_both_releases, read_junit
 
 from greenproof.measure.evidence.store import Evidence
 
@@ -59,6 +59,7 @@ def outcomes(project, check):
         ("vitest --globals", "test('retry', {retry: 1}, () => { expect(n++).toBe(1); });", 3),
     ],
 )
+@on_both_releases
 def test_javascript_results_selection_and_shuffling(project, runner, retried, shuffle):
     package = json.dumps({"scripts": {"test": runner}})
     files = {"a.test.js": JAVASCRIPT_TESTS, "b.test.js": "require('./gone');"}
@@ -86,6 +87,7 @@ def test_javascript_results_selection_and_shuffling(project, runner, retried, sh
 @pytest.mark.slow
 @pytest.mark.usefixtures("node")
 @pytest.mark.parametrize("runner", ["jest", "vitest --globals"])
+@on_both_releases
 def test_javascript_coverage_needs_no_report_of_the_users(project, runner):
     code = "".join(f"exports.{f} = function () {{\n  return;\n}};\n" for f in ("used", "unused"))
     test = "test('a', () => { require('./shop.js').used(); });"
@@ -113,6 +115,7 @@ def test_coverage_of_two_packages_with_an_added_pragma(project):
 
 
 @pytest.mark.usefixtures("go")
+@on_both_releases
 def test_go_results_with_a_panic_and_a_package_that_does_not_build(project):
     panics = 'package p\nimport "testing"\nfunc TestP(t *testing.T) { panic("no") }'
     project.commit(

@@ -5,6 +5,7 @@ tried only for as long as they are cheap.
 """
 
 import pytest
+from support import on_both_releases
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -59,8 +60,8 @@ def test_the_victims_of_one_polluter_are_reported_together(project):
 
 
 @pytest.mark.slow
-def test_pollution_that_takes_two_tests(project, oldest_environment):
-    project.activate(oldest_environment)
+@on_both_releases
+def test_pollution_that_takes_two_tests(project, python):
     project.commit(
         {
             "test_a.py": """

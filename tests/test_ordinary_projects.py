@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from confining import limit
 from environments import ROOT, cached_environment, node_modules
-from support import require
+from support import on_both_releases, require
 
 from greenproof.engine.watching import unix_peers
 from greenproof.toolchains.base import without_now
@@ -209,6 +209,7 @@ GO = {
 
 @slow
 @pytest.mark.usefixtures("go")
+@on_both_releases
 def test_a_go_module(project):
     project.write(GO)
     goes_right(project, "go test ./...", "shop.go", "shop_test.go")

@@ -1,7 +1,7 @@
 """Per-test results from a real pytest, in an environment that knows nothing of greenproof."""
 
 import pytest
-from support import PASSING_TEST, require_program
+from support import PASSING_TEST, on_both_releases, require_program
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -90,8 +90,8 @@ def test_a_makefile_that_overrides_pythonpath(project, plain_environment, makefi
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("masked_flake")
-def test_the_oldest_supported_pytest(project, oldest_environment):
-    project.activate(oldest_environment)
+@on_both_releases
+def test_each_python_and_pytest(project, python):
     assert_only_flake(project.count(2, check="pytest"), "test_a.py::test_flaky")
 
 

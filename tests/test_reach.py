@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from environments import cached_environment, node_modules
-from support import PASSING_TEST, require, require_program
+from environments import cached_environment
+from support import PASSING_TEST, on_both_releases
 
 from greenproof.model.conditions import Conditions
 from greenproof.model.observation import Observation, Results
@@ -23,16 +23,6 @@ UNITTEST = """
         @unittest.skip("later")
         def test_later(self): pass
     """
-
-
-def python_of(version):
-    """The path of that Python, which pyenv may be hiding."""
-    name = "python" + ".".join(version.split(".")[:2])
-    require_program(name)
-    asked = [name, "-c", "import sys; print(sys.executable)"]
-    done = subprocess.run(asked, env=os.environ | {"PYENV_VERSION": version}, capture_output=True)
-    require(done.returncode == 0, f"Python {version} is not installed")
-    return os.fsdecode(done.stdout.strip())
 
 
 @pytest.fixture(scope="module")
@@ -51,18 +41,20 @@ def observed(output, source="exit_code"):
 
 
 @pytest.mark.slow
-def test_unittest_on_the_oldest_python(project):
+@on_both_releases
+def test_unittest_on_each_python(project, python):
     project.write({"test_a.py": UNITTEST})
-    result = project.count(1, check=f"{python_of('3.8')} -m unittest")
+    result = project.count(1, check="python -m unittest")
     assert result.json["results_from"] == "unittest", result
 
 
 @pytest.mark.slow
-def test_versions_are_compared_on_the_oldest_python(project):
+@on_both_releases
+def test_versions_are_compared_on_each_python(project, python):
     test = "import unittest, a\nclass T(unittest.TestCase):\n def test_f(self): assert a.f(3)"
     project.commit({"a.py": "def f(n): return n", "test_a.py": test})
     project.write({"a.py": "def f(n): return 2 * n"})
-    check = f"{python_of('3.8')} -m unittest"
+    check = "python -m unittest"
     result = project.greenproof("gate", "--json", "--runs", 1, "--check", check)
     assert result.json["proof"]["behaviour"][0]["new"] == "6", result
 
@@ -98,9 +90,7 @@ def test_pytest_behind_a_launcher_that_chooses_its_variables(project, plain_envi
 
 
 @pytest.mark.slow
-def test_turborepo_neither_replays_nor_stores_nor_hides_the_runner(project):
-    require_program("npm")
-    project.env["PATH"] = f"{node_modules()}/.bin:{project.env['PATH']}"
+def test_turborepo_neither_replays_nor_stores_nor_hides_the_runner(project, node):
     project.env |= {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1"}
     package = {"name": "a", "packageManager": "npm@10.0.0", "scripts": {"test": "pytest"}}
     settings = {"package.json": json.dumps(package), "turbo.json": '{"tasks": {"test": {}}}'}
@@ -115,7 +105,6 @@ def test_turborepo_neither_replays_nor_stores_nor_hides_the_runner(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["", "vitest5"])
 @pytest.mark.parametrize(
     ("reporters", "fails"),
     [
@@ -125,9 +114,7 @@ def test_turborepo_neither_replays_nor_stores_nor_hides_the_runner(project):
         (None, 0),
     ],
 )
-def test_a_reporter_in_vitests_config_still_decides_the_run(project, version, reporters, fails):
-    require_program("npm")
-    project.env["PATH"] = f"{node_modules(version)}/.bin:{project.env['PATH']}"
+def test_a_reporter_in_vitests_config_still_decides_the_run(project, node, reporters, fails):
     strict = """
         export default class {
           constructor({ code = 1 }) { this.code = code; }
