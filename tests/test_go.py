@@ -1,4 +1,4 @@
-"""Go: packages that run no test, and a second runner with nothing built."""
+"""Go: packages that run no test, tests that collide, and a second runner with nothing built."""
 
 from pathlib import Path
 
@@ -81,3 +81,27 @@ def test_runner_b_builds_once_with_the_same_go_and_that_is_no_time_out(project):
     versions, caches = zip(*(log.partition("with ")[2].split()[:2] for log in logs), strict=True)
     assert len(set(versions)) == 1
     assert caches[0] == caches[1] != caches[2] == caches[3]
+
+
+@pytest.mark.parametrize(
+    ("start", "words"), [("t.Parallel()", "at the same time as"), ("", "after")]
+)
+def test_why_names_the_test_that_a_steady_red_is_due_to(project, start, words):
+    tests = """
+        package shop
+        import ("flag"; "testing")
+        var owner string
+        func TestIdle(t *testing.T) {}
+        func TestOther(t *testing.T) { owner = "other"; START }
+        func TestIt(t *testing.T) {
+            START
+            // Stands for a collision that is left to no chance.
+            meets := "START" == "" || flag.Lookup("test.parallel").Value.String() != "1"
+            if owner != "" && meets { t.Fail() }
+        }
+        """
+    project.commit({"a_test.go": tests.replace("START", start)})
+    flags = ("--json", "--isolation", "copy", "--check", "go test -parallel 2")
+    (found,) = project.greenproof("why", "TestIt", *flags).findings
+    assert found["culprits"] == ["example.com/shop::TestOther"]
+    assert f"{words} example.com/shop::TestOther" in found["detail"]

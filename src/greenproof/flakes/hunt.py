@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from greenproof.flakes.causes.by_company import steady_cause
+from greenproof.flakes.causes.describing import Reproducer, findings_for
 from greenproof.flakes.causes.diagnosis import Diagnosis
 from greenproof.flakes.causes.experiments import Experiments
 from greenproof.flakes.causes.sweep import Sweep
@@ -18,7 +20,7 @@ from greenproof.measure.commands import repeats_for, rerun_command
 from greenproof.measure.counting import count_first_runs, count_runs
 from greenproof.model.conditions import Conditions
 from greenproof.model.errors import UsageError
-from greenproof.model.findings import Dimension, Finding
+from greenproof.model.findings import Dimension, Finding, Severity
 from greenproof.model.observation import Observation, Outcome, goes_wrong
 from greenproof.model.statistics import STEADY_FAILURES
 from greenproof.model.step_result import StepResult
@@ -56,7 +58,7 @@ class Hunt:
 
     def reproduce(self, context: Context, so_far: StepResult) -> StepResult:
         if self._is_steadily_red:
-            return StepResult()
+            return self._what_it_is_due_to()
         sweep = Sweep(self._experiments, self._diagnosis)
 
         def work() -> None:
@@ -117,6 +119,18 @@ class Hunt:
         tally = self._context.tally
         always = all(outcome and outcome.is_red for outcome in tally.history(self.test))
         return always and bool(tally) and not self._flakes_alone
+
+    def _what_it_is_due_to(self) -> StepResult:
+        """Only a warning, since it is the steady red that halts."""
+        found: list[Finding] = []
+
+        def work() -> None:
+            if self._experiments.alone and (cause := steady_cause(self._experiments, self.test)):
+                command = next(Reproducer(self._experiments).commands(cause))
+                (named,) = findings_for(cause, {})
+                found.append(replace(named, severity=Severity.WARNING, reproduce=command))
+
+        return in_time(self._context, work, lambda: StepResult(findings=found), 0.8)
 
     def _alone_in_forks(self) -> None:
         if (alone := self._experiments.alone) and self._experiments.can_fork:

@@ -20,12 +20,19 @@ if [ -n "$GREENPROOF_GO_SHUFFLE" ]; then
     set -- "-shuffle=$GREENPROOF_GO_SHUFFLE" "$@"
     : >"$GREENPROOF_RUN/shuffled"
 fi
+stored_flags=$(go env GOFLAGS)
 # These go last, to overrule the user's own -count. With an @, it is the control: only the repeats.
 case "$GREENPROOF_THREAD_SCHEDULE $* " in
     *" -args "*) ;;
     race_*@\ *) set -- "$@" -cpu=1 "-count=$(expr "$GREENPROOF_THREAD_SCHEDULE" : 'race_\([0-9]*\)')" ;;
     race_*) set -- "$@" -race -cpu=4 "-count=${GREENPROOF_THREAD_SCHEDULE#race_}" ;;
     one_cpu\ *) set -- "$@" -cpu=1 ;;
+    threads_*@\ *) set -- "$@" -p=1 -parallel=1 ;;
+    # Tests that the user runs one at a time are not at fault for needing that.
+    threads_*) case "$GOMAXPROCS $stored_flags $* " in
+        1\ * | *[\ -]-p[\ =]* | *-parallel* | *-test.parallel*) ;;
+        *) set -- "$@" -p=4 "-parallel=${GREENPROOF_THREAD_SCHEDULE#threads_}" ;;
+        esac ;;
 esac
 if [ -n "$GREENPROOF_ENTROPY" ]; then
     maps=$GREENPROOF_RUN/maps
@@ -35,7 +42,6 @@ if [ -n "$GREENPROOF_ENTROPY" ]; then
     # vet does not see the files of an overlay.
     "$maps/rewrite" "$maps" >"$maps/overlay.json" && set -- "-overlay=$maps/overlay.json" -vet=off "$@"
 fi
-stored_flags=$(go env GOFLAGS)
 case $stored_flags in *-count*) ;; *) set -- -count=1 "$@" ;; esac
 events=$GREENPROOF_RUN/go-$$.results
 go test -json "$@" >"$events"

@@ -54,6 +54,7 @@ class GoTest:
             shuffles=True,
             covers=True,
             varies=(Dimension.ENTROPY, Dimension.THREAD_SCHEDULE),
+            shares_threads=True,
             ids_name_files=False,
             to_run_them="Have TestMain call m.Run. To leave tests out on purpose, "
             "use t.Skip or a build tag.",

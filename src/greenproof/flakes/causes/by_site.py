@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from greenproof.flakes.causes.by_company import company
 from greenproof.flakes.causes.dimensions import code_for
 from greenproof.flakes.causes.experiments import Cause, Experiments, Subject, tries_for
 from greenproof.flakes.causes.site_search import narrowed
 from greenproof.measure.experiment import shrink
 from greenproof.model.conditions import Conditions, Variation
-from greenproof.model.findings import Dimension
 from greenproof.model.observation import Note, Observation, goes_wrong
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.results import can_choose_tests, traits_of
+from greenproof.toolchains.results import can_choose_tests
 
 Runner = Callable[[Iterable[Conditions]], Iterator[Observation]]
 _PILOT = 4
@@ -90,18 +90,9 @@ class _Narrowing:
 
     def _rivals(self) -> list[str]:
         """The fewest tests beside which the lead fails, where a runner's threads share them out."""
-        lead, first = self._lead, self._experiments.context.first
-        is_race = self._variation.dimension is Dimension.THREAD_SCHEDULE
-        if not (lead and is_race and traits_of(first.results).shares_threads) or self._bad.order:
+        if not (self._lead and self._variation.value.startswith("threads_")):
             return []
-
-        def breaks(tests: list[str]) -> bool:
-            beside = replace(self._bad, order=(*tests, lead))
-            runs = (self._experiments.redrawn(beside) for _ in range(tries_for(self.rate)))
-            return bool(tests) and any(goes_wrong(run, lead) for run in self._run(runs))
-
-        others = [test for test in first.tests if test != lead and TestId(test).is_single]
-        return shrink(others, breaks) if breaks(others) else []
+        return company(self._experiments, self._bad, self._lead, self.rate)
 
     def _needed(self, variation: Variation, sites: list[str]) -> list[str]:
         def breaks(chosen: list[str]) -> bool:

@@ -57,8 +57,8 @@ def _words(cause: Cause) -> tuple[str, str, str]:
         )
     if cause.culprits and cause.dimension is Dimension.THREAD_SCHEDULE:
         cure = (
-            "Stop them sharing what the process has one of, such as a variable, a static or the "
-            "current folder, or have both hold one lock."
+            "Stop them sharing a variable, a static, a file, a port or the current folder, "
+            "or have both hold one lock."
         )
         return f"when it runs at the same time as {culprits}", "on one thread", cure
     if cause.culprits:

@@ -13,6 +13,7 @@ from greenproof.flakes.causes.site_search import SiteSearch, at_sites
 from greenproof.model.conditions import Conditions, draw_seed
 from greenproof.model.findings import Dimension
 from greenproof.model.observation import Observation
+from greenproof.model.test_id import by_file
 from greenproof.toolchains.results import traits_of
 
 CURE = (
@@ -52,19 +53,23 @@ def ways(experiments: Experiments) -> Iterator[str]:
 
 
 def _for_go(experiments: Experiments) -> Plan:
+    search = SiteSearch(experiments, Dimension.THREAD_SCHEDULE)
+    side_by_side = partial(search.sightings, ways(experiments), 6)
     if not experiments.mentions(_GO_CONCURRENCY, "*.go"):
-        raise Unused("starts a goroutine, or runs in parallel")
+        if len(by_file(experiments.context.first.tests)) < 2:
+            raise Unused("starts a goroutine, or runs in parallel")
+        return Plan(summary="The packages were run side by side.", quick_search=side_by_side)
     # The detector sees only the races that a run's schedule leaves open, so quick tests repeat.
     seconds = experiments.context.first.results.seconds
     count = int(_GO_SECONDS / (sum(seconds.values()) + 0.001 * len(seconds) or 1))
     race = f"race_{min(max(count, 1), _MOST_GO_REPEATS)}"
     experiments.context.progress.activity("Building with the race detector")
-    # That needs cgo, and its first build may take too long.
+    # That needs cgo.
     can_race = experiments.run(replace(experiments.draw(), varied=(variation("race_1"),))).tests
-    search = SiteSearch(experiments, Dimension.THREAD_SCHEDULE)
+    own = iter([race] * bool(can_race) + ["one_cpu"])
     return Plan(
-        summary=f"Run on one CPU, {'and under' if can_race else 'but not under'} -race.",
-        quick_search=lambda: search.sightings(iter([race] * bool(can_race) + ["one_cpu"]), 2),
+        summary=f"Run side by side, on one CPU, {'and' if can_race else 'but not'} under -race.",
+        quick_search=lambda: search.sightings(own, 2) + side_by_side(),
     )
 
 
