@@ -71,7 +71,8 @@ function join(runner, script, fs, path) {
   if (asked.names && !has(/^(-t|--test-?name-?pattern)/i)) {
     const files = isJest ? asked.files.map(escape) : asked.files;
     const names = asked.names.map((name) => name.split(" > ").map(escape).join("( > | )").replace(/<now>|<secret:[^>]+>|(\\\*){3}/g, ".*"));
-    flags.push(`--testNamePattern=^(${names.join("|")})$`, ...files);
+    // Early releases of Vitest 2 put a space before the name.
+    flags.push(`--testNamePattern=^ ?(${names.join("|")})$`, ...files);
   }
 
   const home = isJest ? path.dirname(path.dirname(script)) : path.dirname(script);
