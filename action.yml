@@ -3,7 +3,9 @@ description: Measure how far a green test command can be believed, and gate the 
 
 inputs:
   command:
-    description: gate, doctor, probe-check or revert-control.
+    description: >-
+      gate, doctor, probe-check or revert-control. Or rerun, which on `pull_request_review` runs the
+      pull request's gate again. That needs `actions: write`, so give it a job without a checkout.
     default: gate
   check:
     description: The test command. By default, the one in greenproof.yml.
@@ -13,9 +15,14 @@ inputs:
     default: ""
   approve-label:
     description: >-
-      For gate. Adding this label to a pull request approves its changes to tests, the config and
-      blocked paths, in the run that the label starts. The workflow must run on `labeled`.
+      For gate. A person with write access who adds this label to a pull request approves its
+      changes to tests, the config and blocked paths. The workflow must run on `labeled`.
     default: ""
+  token:
+    description: >-
+      For reading reviews, with `pull-requests: read` and `checks: read`. The check never gets it.
+      With "", neither a review nor a label approves anything.
+    default: ${{ github.token }}
   workdir:
     description: The folder in which the check runs.
     default: .
@@ -28,7 +35,7 @@ inputs:
 runs:
   using: composite
   steps:
-    - if: runner.os == 'Linux' && inputs.sandbox == 'true'
+    - if: runner.os == 'Linux' && inputs.sandbox == 'true' && inputs.command != 'rerun'
       shell: bash
       run: |
         # A container job is root, has no sudo, and may not change the kernel's settings.
@@ -58,22 +65,34 @@ runs:
         if ! git -C "$GITHUB_WORKSPACE" rev-parse 2>/dev/null; then
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
         fi
-        "$PYTHON" -m venv "$RUNNER_TEMP/greenproof"
+        # Without -I, a venv.py in the checkout would be run.
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/greenproof"
         "$RUNNER_TEMP/greenproof/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
 
-    # Through variables, so that no input is read as shell code.
-    - shell: bash
+    # A step of its own, so that no process above the check has the token.
+    # Inputs come through variables, so that none is read as shell code.
+    - if: inputs.command == 'gate' || inputs.command == 'rerun'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_LABEL: ${{ inputs.approve-label }}
+        INPUT_WORKDIR: ${{ inputs.workdir }}
+      run: |
+        ask=(approvals "$RUNNER_TEMP/greenproof-approvals.json" --label "$INPUT_LABEL")
+        if [ "$INPUT_COMMAND" = rerun ]; then ask=(rerun); fi
+        "$RUNNER_TEMP/greenproof/bin/greenproof" github "${ask[@]}" --workdir "$INPUT_WORKDIR"
+
+    - if: inputs.command != 'rerun'
+      shell: bash
       env:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_FLAGS: ${{ inputs.flags }}
         INPUT_WORKDIR: ${{ inputs.workdir }}
-        # Not the labels that it has: those would also approve whatever is pushed later.
-        APPROVED: >-
-          ${{ inputs.approve-label != '' && github.event.action == 'labeled'
-          && github.event.label.name == inputs.approve-label }}
       run: |
         read -ra flags <<<"${INPUT_FLAGS//$'\n'/ }"
         if [ -n "$INPUT_CHECK" ]; then flags+=(--check "$INPUT_CHECK"); fi
-        if [ "$INPUT_COMMAND" = gate ] && [ "${APPROVED-}" = true ]; then flags+=(--approve all); fi
+        given=$RUNNER_TEMP/greenproof-approvals.json
+        if [ "$INPUT_COMMAND" = gate ] && [ -e "$given" ]; then flags+=(--approvals "$given"); fi
         "$RUNNER_TEMP/greenproof/bin/greenproof" "$INPUT_COMMAND" --format github --workdir "$INPUT_WORKDIR" "${flags[@]}"

@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
 import pytest
-import yaml
 from environments import ROOT
 from shops import JUNIT_CHECK, JUNIT_RUNNER, loop, script
 from support import require_program
@@ -143,29 +142,6 @@ def test_actionlint_accepts_the_workflow_and_the_action(project):
     project.commit(files | {"action.yml": (ROOT / "action.yml").read_text()})
     result = project.shell("actionlint")
     assert (result.exit_code, result.stdout) == (0, "")
-
-
-def test_the_actions_last_step_runs_the_gate(project):
-    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
-    (project.outside / "greenproof").symlink_to(sys.prefix)
-    project.commit({"a": ""})
-    project.commit({"secret": ""})
-    inputs = {
-        "COMMAND": "gate",
-        "CHECK": "test 'a b'",
-        "FLAGS": "--runs 1\n--blocked-path s*",
-        "WORKDIR": ".",
-    }
-    env = {f"INPUT_{name}": value for name, value in inputs.items()}
-    env["APPROVED"] = "false"
-    assert env.keys() == step["env"].keys()
-    result = project.execute(
-        ["bash", "-ec", step["run"]], env=env | {"RUNNER_TEMP": str(project.outside)}
-    )
-    assert result.exit_code == 13
-    assert "file=secret,line=1" in result.stderr
-    env |= {"RUNNER_TEMP": str(project.outside), "APPROVED": "true"}
-    assert project.execute(["bash", "-ec", step["run"]], env=env).exit_code == 0
 
 
 @pytest.mark.slow

@@ -187,6 +187,7 @@ class GateOptions(HookOptions, MatrixOptions, HoldoutOptions, total=False):
     approve: Annotated[
         Texts, _many("Approve this violation, or all, in this call.", "ID", parse_id)
     ]
+    approvals: Annotated[File, Flag("Count what `github approvals` wrote there.", "FILE", Path)]
     runner: Runner
 
 
@@ -197,6 +198,7 @@ class BacktestOptions(GateOptions, total=False):
     base: str
     keep: Texts
     holdout: File
+    approvals: File
 
 
 class RevertOptions(CheckOptions, MatrixOptions, total=False):

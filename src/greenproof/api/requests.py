@@ -8,6 +8,7 @@ from greenproof.api.config import Probe, find_config
 from greenproof.api.options import Options
 from greenproof.judge.context import Request
 from greenproof.judge.excuses.approvals import Approval
+from greenproof.judge.excuses.given import read_given
 from greenproof.judge.excuses.rule import Excuses
 from greenproof.judge.policy import CONFIG_NAMES, PolicySource
 from greenproof.model.errors import UsageError
@@ -111,8 +112,12 @@ def doctor_request(workdir: Path, options: Options, *, needs_check: bool = True)
 
 def gate_request(workdir: Path, options: Options) -> Request:
     request = build_request(workdir, options)
+    given = read_given(options["approvals"]) if "approvals" in options else None
+    elsewhere = (each.as_approval() for each in given.approvals) if given else ()
+    approvals = (*request.excuses.approvals, *elsewhere)
     return replace(
         request,
+        excuses=replace(request.excuses, approvals=approvals, given=given),
         gates=frozenset({Gate.ADEQUACY}),
         dimensions=frozenset(),
         # A target in the config is the doctor's, and may be thousands of runs.

@@ -47,6 +47,7 @@ _HEADINGS = {
     "Other commands": {
         "backtest": "judging.backtest",
         "evidence": "records.evidence",
+        "github": "github.app",
         "schema": "init.schema",
     },
 }

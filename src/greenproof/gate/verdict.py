@@ -1,7 +1,7 @@
 """The merge gate's verdict."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from greenproof.judge.excuses.approvals import approval_ids, approve_command
@@ -88,10 +88,14 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
         facts=report.facts | {"Base": result.base, "Patch": result.patch_id},
         footer=[f"{where}; {duration(report.seconds)}."] if report.patch else (),
     )
+    warnings = [*report.all_warnings, *_idle_approvals(report)]
+    if ids and (given := report.request.excuses.given):
+        view = replace(view, next_step=given.how, next_command=None)
+        warnings += given.notes
     return Verdict(
         reason=_reason(report),
         findings=report.ranked_findings(),
-        warnings=[*report.all_warnings, *_idle_approvals(report)],
+        warnings=warnings,
         result=result,
         view=view,
     )
@@ -102,7 +106,8 @@ def _idle_approvals(report: Report) -> list[str]:
         f"--approve {approval.covers} fits no violation that can be approved."
         for approval in report.request.excuses.approvals
         if report.complete
-        and not (approval.excuse.record or any(map(approval.fits, report.approved)))
+        and not (approval.excuse.record or approval.excuse.by)
+        and not any(map(approval.fits, report.approved))
     ]
 
 

@@ -59,7 +59,7 @@ def gate_base(snapshot: Snapshot, asked: str | None) -> Base:
     if isinstance(event, Merge) and event.head and not _holds(snapshot, event.head):
         raise GreenproofError(
             Reason.WORKSPACE_INVALID,
-            "The pull request is not checked out: on pull_request_target, its base is.",
+            "The pull request is not checked out. On pull_request_target, its base is.",
             "Run the gate on `pull_request`, where a change's code gets none of your secrets.",
         )
     in_ci = bool(snapshot.commit and (event or os.environ.get("CI", "") not in ("", "0", "false")))

@@ -53,19 +53,23 @@ def ci_event() -> Merge | Push | None:
     variable = os.environ.get
     name = variable("GITHUB_EVENT_NAME")
     if name == "merge_group":
-        return Merge(_github("merge_group", "base_sha", required=True))
-    if name == "pull_request_target":
-        target = variable("GITHUB_BASE_REF") or _github("pull_request", "base", "ref")
-        return Merge(f"origin/{target}", _github("pull_request", "head", "sha", required=True))
+        return Merge(github_text("merge_group", "base_sha", required=True))
+    if name in ("pull_request_target", "pull_request_review", "pull_request_review_comment"):
+        # A review sets no variable.
+        target = variable("GITHUB_BASE_REF") or github_text(
+            "pull_request", "base", "ref", required=True
+        )
+        head = github_text("pull_request", "head", "sha", required=name == "pull_request_target")
+        return Merge(f"origin/{target}", head)
     if target := next(filter(None, map(variable, _TARGET_VARIABLES)), ""):
         return Merge(f"origin/{target}")
     if name == "push":
-        ref = _github("ref")
+        ref = github_text("ref")
         return Push(
-            before=_unless_zero(_github("before", required=True)),
-            after=_github("after") or "HEAD",
+            before=_unless_zero(github_text("before", required=True)),
+            after=github_text("after") or "HEAD",
             branch=ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else "",
-            default_branch=_github("repository", "default_branch"),
+            default_branch=github_text("repository", "default_branch"),
         )
     # GitLab also gives zeros to a pipeline that no push has started.
     before = variable("CI_COMMIT_BEFORE_SHA", "")
@@ -83,14 +87,18 @@ def _unless_zero(commit: str) -> str:
     return commit if commit.strip("0") else ""
 
 
-def _github(*keys: str, required: bool = False) -> str:
-    path = os.environ.get("GITHUB_EVENT_PATH", "")
+def github_event(*keys: str) -> object:
     try:
-        value = json.loads(Path(path).read_bytes())
+        value = json.loads(Path(os.environ.get("GITHUB_EVENT_PATH", "")).read_bytes())
     except (OSError, ValueError):
         value = None
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def github_text(*keys: str, required: bool = False) -> str:
+    value, path = github_event(*keys), os.environ.get("GITHUB_EVENT_PATH")
     if required and not (value and isinstance(value, str)):
         raise GreenproofError(
             Reason.WORKSPACE_INVALID,

@@ -9,6 +9,7 @@ from typing import Annotated
 from greenproof.judge.excuses import baseline
 from greenproof.judge.excuses.approvals import Approval
 from greenproof.judge.excuses.baseline import Known
+from greenproof.judge.excuses.given import Given
 from greenproof.judge.excuses.quarantine import NAME, Quarantine, covering, frozen_harnesses
 from greenproof.model.decision import Record
 from greenproof.model.findings import (
@@ -59,6 +60,8 @@ class Excuses:
     """All that may excuse a fault in one judgement. `loading.py` decides what counts."""
 
     approvals: tuple[Approval, ...] = ()
+    # The file of --approvals, whose own are among those.
+    given: Given | None = None
     # The globs of --allow-test-change.
     allowed: tuple[str, ...] = ()
     # Names of dimensions and gates.

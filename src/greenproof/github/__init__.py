@@ -1,0 +1,1 @@
+"""What the action asks of GitHub: who has approved a change, and to run its gate again."""
