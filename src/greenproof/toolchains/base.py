@@ -114,6 +114,16 @@ class Guess(NamedTuple):
     junit: str | None = None
 
 
+class Installer(NamedTuple):
+    """GitHub's action `setup-TOOL`. The file decides the version, if the project has it."""
+
+    tool: str
+    release: str
+    version: str
+    version_file: str = ""
+    inputs: tuple[tuple[str, str], ...] = ()
+
+
 @dataclass(frozen=True)
 class Folder:
     """A project's, for guessing its test command."""
@@ -221,6 +231,10 @@ class Toolchain:
 
     def guess_checks(self, project: Folder) -> Iterable[Guess]:
         """The likeliest first."""
+        return ()
+
+    def ci_set_up(self, project: Folder, check: str) -> Iterable[Installer | str]:
+        """What a fresh machine needs, and shell commands, before `check` can run offline."""
         return ()
 
     def build_folders(self, files: Collection[str]) -> dict[str, str]:

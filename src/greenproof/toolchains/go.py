@@ -20,6 +20,7 @@ from greenproof.toolchains.base import (
     NO_TESTS,
     Folder,
     Guess,
+    Installer,
     Site,
     Toolchain,
     Traits,
@@ -196,6 +197,10 @@ class Go(Toolchain):
     def guess_checks(self, project: Folder) -> Iterator[Guess]:
         if project.has("go.mod"):
             yield Guess("go test ./...", "it is a Go module")
+
+    def ci_set_up(self, project: Folder, check: str) -> Iterator[Installer | str]:
+        if project.has("go.mod"):
+            yield from (Installer("go", "v6", "stable", "go.mod"), "go mod download")
 
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         return next((f.lines for f in source.outermost if f.name == _function(test)), None)

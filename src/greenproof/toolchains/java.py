@@ -10,7 +10,7 @@ from ast_grep_py import SgNode
 from defusedxml.ElementTree import fromstring
 
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.base import Declared, Folder, Guess, Toolchain
+from greenproof.toolchains.base import Declared, Folder, Guess, Installer, Toolchain
 from greenproof.toolchains.java_builds import GRADLE_FILES, OUTPUTS, JavaBuilds
 from greenproof.toolchains.source import C_OPERATORS, Language, Marking, Source, name_of
 
@@ -144,6 +144,12 @@ class Java(Toolchain):
         if project.has("gradlew", *GRADLE_FILES):
             program = "./gradlew" if project.has("gradlew") else "gradle"
             yield Guess(f"{program} test", "it is a Gradle project")
+
+    def ci_set_up(self, project: Folder, check: str) -> Iterator[Installer | str]:
+        if guess := next(self.guess_checks(project), None):
+            yield Installer("java", "v5", "21", ".java-version", (("distribution", "temurin"),))
+            # Some plugins are downloaded only when tests run.
+            yield f"{guess.command} || true"
 
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         # The file stands for its outer class.

@@ -22,6 +22,7 @@ from greenproof.toolchains.base import (
     Expectation,
     Folder,
     Guess,
+    Installer,
     Site,
     Slot,
     Spelling,
@@ -269,6 +270,15 @@ class JavaScript(Toolchain):
             has = project.has
             manager = "pnpm" if has("pnpm-lock.yaml") else "yarn" if has("yarn.lock") else "npm"
             yield Guess(f"{manager} test", "package.json has a test script")
+
+    def ci_set_up(self, project: Folder, check: str) -> Iterator[Installer | str]:
+        if project.has("package.json"):
+            yield Installer("node", "v6", "lts/*", ".nvmrc")
+            if project.has("pnpm-lock.yaml", "yarn.lock"):
+                yield "npm install --global --force corepack"
+                yield "pnpm install" if project.has("pnpm-lock.yaml") else "yarn install"
+            else:
+                yield "npm ci" if project.has("package-lock.json") else "npm install"
 
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         title = re.escape(test.name.rpartition(" > ")[2])

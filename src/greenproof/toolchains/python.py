@@ -1,6 +1,7 @@
 """Python."""
 
 import re
+import shlex
 import tomllib
 from collections.abc import Collection, Iterator
 from typing import ClassVar
@@ -8,7 +9,7 @@ from typing import ClassVar
 from ast_grep_py import SgNode
 
 from greenproof.model.test_id import TestId
-from greenproof.toolchains.base import Folder, Guess, Spelling, Toolchain, trimmed
+from greenproof.toolchains.base import Folder, Guess, Installer, Spelling, Toolchain, trimmed
 from greenproof.toolchains.pytest import Pytest, direct_words
 from greenproof.toolchains.python_source import broad_handlers, statement_starts
 from greenproof.toolchains.python_tests import (
@@ -117,6 +118,31 @@ class Python(Toolchain):
             yield Guess(f"{launcher}python manage.py test", "it is a Django project")
         elif has("test_*.py", "test*/**/test_*.py", "*/tests/test_*.py", "tests/*_test.py"):
             yield Guess(f"{launcher}pytest -q", "it has Python tests")
+
+    def ci_set_up(self, project: Folder, check: str) -> Iterator[Installer | str]:
+        runners = list(dict.fromkeys(re.findall(r"\b(?:pytest|tox|nox)\b", check)))
+        is_package = project.has("setup.py") or project.says(
+            "pyproject.toml", r"^\[(project|build-system)]"
+        )
+        if not (is_package or runners or "python" in check or any(self.guess_checks(project))):
+            return
+        yield Installer("python", "v6", "3.12", ".python-version")
+        for tool, verb in (("uv", "sync"), ("poetry", "install"), ("pdm", "install")):
+            if project.has(f"{tool}.lock"):
+                yield f"pipx install {tool} && {tool} {verb}"
+                return
+        if not runners and any("pytest" in guess.command for guess in self.guess_checks(project)):
+            runners = ["pytest"]
+        # pip only warns of an extra that the project lacks.
+        words = ["-e", ".[test,tests,dev]"] if is_package else []
+        for path in sorted(project.path.glob("requirements*.txt")):
+            words += ["-r", path.name] if re.fullmatch(r"[\w.-]+", path.name) else []
+        pip = "pip"
+        if own := re.search(r"(?<![\w/])\.?venv(?=/bin/)", check):
+            yield f"python -m venv {own[0]}"
+            pip = f"{own[0]}/bin/pip"
+        if words or runners:
+            yield shlex.join([pip, "install", *words, *runners])
 
     def may_hold_tests(self, code: bytes) -> bool:
         return b">>> " in code

@@ -197,6 +197,10 @@ class Rust(Toolchain):
         if project.has("Cargo.toml"):
             yield Guess("cargo test", "it is a Rust crate")
 
+    def ci_set_up(self, project: Folder, check: str) -> Iterator[str]:
+        if project.has("Cargo.toml"):
+            yield "cargo fetch"
+
     def build_folders(self, files: Collection[str]) -> dict[str, str]:
         crates = {PurePosixPath(path).parent for path in files if path.endswith("Cargo.toml")}
         outermost = (crate for crate in crates if crates.isdisjoint(crate.parents))
