@@ -20,7 +20,7 @@ from greenproof.model.statistics import STEADY_FAILURES
 from greenproof.model.step_result import Begun, StepResult
 from greenproof.model.test_id import TestId, are_single
 from greenproof.model.text import listing
-from greenproof.toolchains.known import is_in_test_folder, is_test_module, toolchain_of
+from greenproof.toolchains.known import is_in_test_folder, is_test_module, language_of, toolchain_of
 from greenproof.toolchains.results import can_choose_tests, obstacle, traits_of
 from greenproof.toolchains.stubs import is_missed
 
@@ -272,7 +272,8 @@ class _OldTests:
         if restored.green or not final.green:
             return []
         # Without its new tests, new code could miss a coverage threshold.
-        paths = self._settings if restored.tests else self._restored
+        ran = restored.tests and not self._fails_to_compile(restored)
+        paths = self._settings if ran else self._restored
         # A linter or a compiler may refuse the old form of a test that means the same.
         change = self._change
         paths = [
@@ -307,6 +308,11 @@ class _OldTests:
                 approve=approval(shown),
             )
         ]
+
+    def _fails_to_compile(self, run: Observation) -> bool:
+        """The tests of earlier modules have run all the same."""
+        words = {language.rejected for language in map(language_of, self._restored) if language}
+        return run.results.cut_short and any(re.search(w, run.output_tail, re.M) for w in words)
 
     def _run_with_old(self, paths: list[str]) -> Observation:
         wait = self._inspection.begun.pop(tuple(paths), None)
