@@ -196,6 +196,8 @@ class Toolchain:
     # How to parse and mutate its files, by their suffix.
     languages: ClassVar[Mapping[str, Language]] = {}
     framework: ClassVar[type[Framework] | None] = None
+    # That leaves the user's own reports as they are, and so steers under --junit too.
+    keeps_reports = False
     # Regular expressions for paths: tests, their helpers, what sets up a runner, files that are
     # no part of what the project does, and those that pin its packages.
     test_modules = test_helpers = settings = build_files = lockfiles = ""

@@ -115,8 +115,11 @@ def _about_tests(element: Element, idle: re.Pattern[str] = _NOT_ABOUT_TESTS) -> 
 class Java(Toolchain):
     languages: ClassVar = {".java": _JAVA}
     framework = JavaBuilds
+    keeps_reports = True
     # Helpers too, since all of a module's tests are compiled together.
-    test_modules = r"(^|/)(tests?|src/(it|test[A-Z]\w*|\w+Test))/.*\.(java|kt|groovy)$"
+    test_modules = (
+        r"^(?!.*src/main/)(.*/)?(tests?|src/(it|test[A-Z]\w*|\w+Test))/.*\.(java|kt|groovy)$"
+    )
     settings = (
         r"(^|/)(pom\.xml|[^/]*\.gradle(\.kts)?|(gradle|junit-platform)\.properties|testng\.xml"
         r"|\.mvn/(\w+\.config|extensions\.xml)|META-INF/services/org\.junit\.[^/]*)$"

@@ -21,7 +21,7 @@ from greenproof.guest.reports import find_reports
 from greenproof.model.conditions import Conditions
 from greenproof.model.findings import Dimension
 from greenproof.model.observation import Obstacle, Outcome, Results
-from greenproof.model.test_id import TestId, are_single, by_file
+from greenproof.model.test_id import TestId, by_file
 from greenproof.toolchains.base import MAX_SELECTION, Site, Traits
 from greenproof.toolchains.junit import BadReport, Case, Cases, read_cases, record
 
@@ -264,7 +264,7 @@ def _chosen(tests: Iterable[str], workdir: Path) -> _Chosen:
         pattern = method + "*" * ("[" in test.name) if method.isidentifier() else "*"
         chosen[test.file, "$".join((owner, *inner))].add(pattern)
     size = sum(len(owner) + len(name) for (_, owner), names in chosen.items() for name in names)
-    return chosen if size < MAX_SELECTION and are_single(tests) else {}
+    return chosen if size < MAX_SELECTION else {}
 
 
 def _options_file(site: Site, conditions: Conditions, tree: _Tree) -> str:

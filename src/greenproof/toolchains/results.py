@@ -107,15 +107,17 @@ class Reader:
         self._frameworks: list[Framework] = (
             [Pytest(), self._junit] if self._junit else [f() for f in _FRAMEWORKS]
         )
+        quiet = (t.framework for t in TOOLCHAINS if self._junit and t.keeps_reports)
+        self._steered = [*self._frameworks, *(framework() for framework in quiet if framework)]
 
     def before_run(self) -> None:
         for name in (SHUFFLED_FILE, NOTES_FILE, DRAWERS_FILE):
             (self._site.run_folder / name).unlink(missing_ok=True)
-        for framework in self._frameworks:
+        for framework in self._steered:
             framework.before_run(self._site)
 
     def variables(self, conditions: Conditions, *, cover: bool) -> dict[str, str]:
-        parts = (f.variables(self._site, conditions, cover=cover) for f in self._frameworks)
+        parts = (f.variables(self._site, conditions, cover=cover) for f in self._steered)
         return {name: value for part in parts for name, value in part.items()}
 
     def results(self, exit_code: int | None, chosen: tuple[str, ...] | None) -> Results:
