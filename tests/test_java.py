@@ -235,6 +235,8 @@ def test_mutants_spare_messages_and_an_empty_body_compiles():
     code = b"""class Tax extends Base {
         final int rate;
         Tax(int rate) { super(rate); this.rate = rate; }
+        Tax() { this(5); }
+        Object none() { return null; }
         boolean due(long n) {
             log.info("due"); System.out.println(1);
             if (off) throw new IllegalStateException("off");
@@ -242,9 +244,10 @@ def test_mutants_spare_messages_and_an_empty_body_compiles():
         }
     }"""
     source = Source(code, language_of(CODE))
-    changes = [mutant.change for mutant in mutants(source, range(9))]
+    changes = [mutant.change for mutant in mutants(source, range(12))]
     assert changes == ["(off) -> (!(off))", "> -> <=", "5L -> 6L"]
-    bodies = [emptied(source, function).after.strip() for function in source.outermost]
+    empty = (emptied(source, function) for function in source.outermost)
+    bodies = [mutant.after.strip() for mutant in empty if mutant]
     assert bodies == ["{ super(rate); this.rate = 0; }", "return false;"]
 
 

@@ -176,7 +176,10 @@ def _worth_a_test(covered: Covered) -> list[Function]:
 
 def _body(covered: Covered, function: Function) -> set[int]:
     """Without the line that defines it, which runs at import."""
-    return set(function.body) - {function.lines[0]}
+    source, first = covered.source, function.body[0]
+    # A head of several lines ends where its brace opens.
+    is_head = not source.statements and source.new.code[first - 1].endswith("{")
+    return set(function.body) - {function.lines[0], *[first] * is_head}
 
 
 def _starts(covered: Covered, body: set[int]) -> set[int]:

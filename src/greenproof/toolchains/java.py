@@ -80,7 +80,8 @@ _JAVA = Language(
     branches=("if_statement",),
     negation="(!{})",
     calls=("method_invocation", "object_creation_expression"),
-    opaque=("annotation", "import_declaration", "assert_statement"),
+    # A constructor that only hands on to another cannot be emptied, so no test could notice it.
+    opaque=("annotation", "assert_statement", "explicit_constructor_invocation"),
     prose=("line_comment", "block_comment"),
     rejected=r"COMPILATION ERROR|Compilation fail(ure|ed)",
     empty_body=_empty_body,

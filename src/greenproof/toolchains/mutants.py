@@ -88,6 +88,8 @@ def emptied(source: Source, function: Function) -> Mutant | None:
     start, end = span_of(steps[0])[0], span_of(steps[-1])[1]
     before = source.text[start:end]
     after = language.empty_body(node, before)
+    if after.split() == before.split():
+        return None
     if language.keeps_old_body:
         end, before = start, ""
     return Mutant(
