@@ -61,7 +61,7 @@ SOUND = """
     def test_tolerance():
         assert abs(time.time() - Timer().now()) < 30 > abs(int(time.time()) - int(time.time()))
     def test_between():
-        assert time.time() <= dt.datetime.now().timestamp() <= time.time()
+        assert int(time.time()) - 1e-6 <= dt.datetime.now().timestamp() <= time.time() + 1e-6
     def test_never_back():
         seen = [time.time_ns() for _ in range(200)]
         assert seen == sorted(seen) and IMPORTED < time.time()
