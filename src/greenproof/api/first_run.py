@@ -27,6 +27,7 @@ from greenproof.toolchains.results import lost_results, obstacle, traits_of
 _SECONDS = 60
 _WAYS = {
     known.JUNIT: "Have the check write JUnit XML, and name that file in `check.junit`.",
+    known.PARALLEL: "It is varied only where the runner is set to run tests in parallel.",
     "--coverage-file": "Have the check write a coverage report, and name it with --coverage-file.",
     "--mutate-cmd": "Give --mutate-cmd a command that plants a bug.",
 }
@@ -125,7 +126,9 @@ def _is_readable(snapshot: Snapshot) -> bool:
 def _offers(run: Observation, bench: Workbench) -> Iterator[Offer]:
     snapshot, suite = bench.snapshot, run.results.suite
     runner = traits_of(run.results) if run.tests else None
-    owners = (one for one in TOOLCHAINS if runner in known.runners_of(one))
+    owners = (
+        one for one in TOOLCHAINS if runner and runner.title and runner in known.all_traits(one)
+    )
     toolchain = next(owners, None) or _main_toolchain(snapshot)
     for name, extent, needs in known.features(toolchain, runner):
         if name == known.COVERAGE and runner and _lacks_coverage(runner, snapshot.workdir):

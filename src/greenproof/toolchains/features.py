@@ -9,20 +9,27 @@ from greenproof.toolchains.clocks import ClockTests
 from greenproof.toolchains.known import TOOLCHAINS
 
 COVERAGE, SHIFTED_CLOCK = "Coverage", "Shifted clock"
-JUNIT = "--junit"
+JUNIT, PARALLEL = "--junit", "parallel tests"
 
 
 class Feature(NamedTuple):
     name: str
     # How much of it there is. Empty: none.
     extent: str
-    # The flag or library that would give it.
+    # The flag, library or setting that would give it.
     needs: str = ""
 
 
 def runners_of(toolchain: Toolchain) -> list[Traits]:
-    all_traits = toolchain.framework.traits.values() if toolchain.framework else ()
-    return [traits for traits in all_traits if traits.title]
+    """Each as it first comes, and not its other set-ups."""
+    by_title: dict[str, Traits] = {}
+    for traits in all_traits(toolchain):
+        by_title.setdefault(traits.title, traits)
+    return [traits for title, traits in by_title.items() if title]
+
+
+def all_traits(toolchain: Toolchain) -> list[Traits]:
+    return list(toolchain.framework.traits.values()) if toolchain.framework else []
 
 
 def features(toolchain: Toolchain, runner: Traits | None) -> list[Feature]:
@@ -30,6 +37,8 @@ def features(toolchain: Toolchain, runner: Traits | None) -> list[Feature]:
     traits, languages = runner or Traits(), toolchain.languages.values()
     is_covered = toolchain.has_sensors or traits.covers or any(one.marking for one in languages)
     order = "searched" if traits.takes_an_order else "shuffled" * traits.shuffles
+    times_threads = traits.shares_threads or Dimension.THREAD_SCHEDULE in traits.varies
+    may_share_threads = any(one.shares_threads for one in all_traits(toolchain))
     cheats = list(_finds_cheats(toolchain, has_results=bool(runner)))
     clock = ClockTests(f"{toolchain.programs.partition('|')[0]} ", None)
 
@@ -45,9 +54,7 @@ def features(toolchain: Toolchain, runner: Traits | None) -> list[Feature]:
         feature("New tests on the old code", runner, JUNIT),
         feature("Old and new behaviour, side by side", toolchain.spelling and runner),
         Feature("Test order", order),
-        feature(
-            "Thread timing", traits.shares_threads or Dimension.THREAD_SCHEDULE in traits.varies
-        ),
+        feature("Thread timing", times_threads, PARALLEL * may_share_threads),
         feature(SHIFTED_CLOCK, toolchain.has_sensors, "" if clock.why_never else "libfaketime"),
         feature("Two readings of the clock", Dimension.CLOCK in traits.varies),
         feature("Excusing an always-red test", traits.forgives or traits.shuffles),

@@ -22,17 +22,18 @@ _ENDS = {
 }
 _WAY = re.compile(rf"({'|'.join(_ENDS)})_[1-9]\d?(@.*)?", re.S)
 # Of the gaps between a test's readings, so many are always tried, and the rest as time allows.
-_LEAST_GAPS = 4
+_LEAST_GAPS, _LEAST_GAPS_IF_DEAR = 4, 2
 
 
 def plan(experiments: Experiments) -> Plan:
     context = experiments.context
     search = SiteSearch(experiments, Dimension.CLOCK, has_steady_placebo=True)
     gaps = max((int(site.rpartition("#")[2]) for site in search.sites), default=0)
+    least = _LEAST_GAPS if context.suite or context.is_quick else _LEAST_GAPS_IF_DEAR
 
     def between_readings(*units: str) -> list[Sighting]:
         ways = (f"{unit}_{gap + 1}" for gap in range(gaps) for unit in units)
-        return search.sightings(ways, _LEAST_GAPS * len(units)) if gaps else []
+        return search.sightings(ways, least * len(units)) if gaps else []
 
     python = context.suite.python if context.suite else None
     problem = choose_shim(context.bench, context.mode, python)
