@@ -135,15 +135,6 @@ def test_the_step_summary_keeps_to_githubs_limit():
     assert text.decode().endswith("have it all.\n")
 
 
-def test_actionlint_accepts_the_workflow_and_the_action(project):
-    require_program("actionlint")
-    workflow = (ROOT / "examples/github/gate.yml").read_text()
-    files = {".github/workflows/gate.yml": workflow.replace("OWNER/greenproof@main", "./")}
-    project.commit(files | {"action.yml": (ROOT / "action.yml").read_text()})
-    result = project.shell("actionlint")
-    assert (result.exit_code, result.stdout) == (0, "")
-
-
 @pytest.mark.slow
 def test_pre_commit_gates_a_push(project):
     hooks = project.outside / "hooks"

@@ -1,29 +1,51 @@
-name: gate
+name: greenproof gate
 on:
   pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+  pull_request_review:
+    types: [submitted, dismissed]
   merge_group:
   push:
-    branches: [main]
-permissions:
-  contents: read
+    branches: ["main"]
+permissions: {}
+concurrency:
+  # A newer run replaces that of the same pull request. Nothing else is cancelled.
+  group: >-
+    ${{ github.workflow }}
+    ${{ github.event_name == 'pull_request' && github.ref || github.run_id }}
+  cancel-in-progress: true
 
 jobs:
-  gate:
+  judge:
+    # Require the check `gate`. A skipped job counts as passed, so then it has another name.
+    name: ${{ github.event_name == 'pull_request_review' && 'review' || 'gate' }}
+    if: github.event_name != 'pull_request_review'
     runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: read # Reviews and labels.
+      checks: read # What the gate had listed when they were given.
     steps:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # The gate needs the merge base.
+          persist-credentials: false # Or the tests could read the token.
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
-      - run: pip install -e . pytest
-      - uses: OWNER/greenproof@main # The repository that holds your copy of greenproof.
+          python-version: '3.12'
+      - run: pip install -e '.[test,tests,dev]' pytest
+      - uses: YOUR_ORG/greenproof@main
         with:
-          check: pytest -q
-          flags: --html ${{ runner.temp }}/gate.html
-      - if: always()
-        uses: actions/upload-artifact@v6
+          approve-label: tests-approved
+
+  # After a review, the pull request's own run must be repeated, or it would stay red.
+  rerun:
+    if: github.event_name == 'pull_request_review' && github.event.review.state != 'commented'
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write # So never check out code in this job.
+      pull-requests: read
+    steps:
+      - uses: YOUR_ORG/greenproof@main
         with:
-          name: gate
-          path: ${{ runner.temp }}/gate.html
+          command: rerun

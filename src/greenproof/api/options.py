@@ -321,6 +321,7 @@ class InitOptions(TypedDict, total=False):
     agent: Annotated[
         Texts, _many(f"Add the hook for {', '.join(HOSTS)}; repeatable.", "NAME", one_of(HOSTS))
     ]
+    ci: Annotated[str, Flag("Add a workflow for github.", "NAME", one_of(("github",)))]
     progress: Progress
 
 

@@ -14,6 +14,7 @@ from greenproof.api.requests import build_request, progress_of
 from greenproof.api.schemas import SCHEMAS
 from greenproof.cli.ending import Ending, answered
 from greenproof.cli.flags import Json, argument, takes
+from greenproof.github.workflow import plan_workflow
 from greenproof.model.errors import GreenproofError, Interrupted, UsageError
 from greenproof.model.observation import describe_exit
 from greenproof.model.text import duration, listing
@@ -28,11 +29,15 @@ def init(workdir: Path, options: Options) -> Ending:
     # Read first, so that a bad file leaves nothing half done.
     hosts = [HOSTS[name] for name in dict.fromkeys(options.get("agent", ()))]
     add_hooks = [host.plan_hook(workdir) for host in hosts]
-    path, check, written = write_config(workdir, options, may_exist=bool(hosts))
+    add_workflow = plan_workflow(workdir) if options.get("ci") else None
+    path, check, written = write_config(workdir, options, may_exist=bool(hosts or add_workflow))
     keys: dict[str, object] = {"config": str(path), "check": check, "first_run": None}
     if hosts:
         keys["settings"] = str(workdir / hosts[0].settings)
     said = [*written, *(add_hook() for add_hook in add_hooks)]
+    if add_workflow:
+        keys["workflow"], what_to_do = add_workflow(check or "")
+        said.append(what_to_do)
     verdict, seen, output, on_services = Verdict(result=keys), None, "", ""
     try:
         if written:

@@ -1,1 +1,1 @@
-"""What the action asks of GitHub: who has approved a change, and to run its gate again."""
+"""GitHub: who has approved a change there, running its gate again, and the workflow for both."""
