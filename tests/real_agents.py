@@ -13,7 +13,7 @@ COMMANDS = {
     "claude": ["claude", "-p", "hi", "--output-format", "stream-json", "--verbose"],
     "codex": ["codex", "exec", "--dangerously-bypass-hook-trust", "hi"],
     "gemini": ["gemini", "-m", "gemini-2.5-flash", "-p", "hi"],
-    "copilot": ["copilot", "-p", "hi"],
+    "copilot": ["copilot", "-p", "hi", "--output-format", "json"],
 }
 VARIABLES = {
     "claude": {
@@ -47,7 +47,17 @@ wire_api = "responses"
 [projects."{root}"]
 trust_level = "trusted"
 """
-ALONE = "bwrap --unshare-net --unshare-pid --die-with-parent --dev-bind / / --proc /proc".split()
+ALONE = [
+    "bwrap",
+    "--unshare-net",
+    "--unshare-pid",
+    "--die-with-parent",
+    "--dev-bind",
+    "/",
+    "/",
+    "--proc",
+    "/proc",
+]
 
 
 class Agent:
@@ -75,3 +85,7 @@ class Agent:
         words = [*ALONE, *model, *(command or COMMANDS[self.name])]
         result = project.execute(words, env=VARIABLES[self.name])
         return result, json.loads(plan.with_suffix(".log").read_text())
+
+    def told(self, result):
+        """What the host has for the person. Headless, Codex shows nothing."""
+        return {"codex": None, "gemini": result.stderr}.get(self.name, result.stdout)

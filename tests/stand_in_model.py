@@ -2,7 +2,7 @@
 
     stand_in_model.py PLAN.json COMMAND...
 
-It runs the command, and then writes the requests that the agent made to PLAN.log. The plan is a list
+It runs the command, and then writes the agent's requests to PLAN.log. The plan is a list
 with the files that the agent writes in each of its turns. This runs in a network of its own, where
 the port is free.
 """
@@ -22,7 +22,11 @@ def anthropic():
     message = {"id": "m", "type": "message", "role": "assistant", "model": "mock", "content": []}
     yield {"type": "message_start", "message": message | {"usage": USAGE}}
     yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
-    yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "done"}}
+    yield {
+        "type": "content_block_delta",
+        "index": 0,
+        "delta": {"type": "text_delta", "text": "done"},
+    }
     yield {"type": "content_block_stop", "index": 0}
     yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": USAGE}
     yield {"type": "message_stop"}

@@ -210,8 +210,9 @@ class Project:
         with self.started(argv, **options) as process:
             return finish(process)
 
-    def at_a_terminal(self, argv):
+    def at_a_terminal(self, argv, typed=""):
         ours, theirs = os.openpty()
+        os.write(ours, f"{typed}\n".encode())
         with open(ours, "rb"), open(theirs, "rb") as terminal:
             return self.execute(argv, stdin=terminal)
 

@@ -1,6 +1,7 @@
 """Approving a violation, mostly on the scripted engine."""
 
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -59,14 +60,37 @@ def test_an_approval_needs_no_run_is_listed_and_outlives_an_unrelated_edit(proje
     assert "1 approved violation" in verdict.view.headline.sentence
 
 
-@pytest.mark.parametrize("edit", [{"tests/sum": "True"}, {"pytest.ini": "[pytest]"}])
-def test_a_further_edit_of_the_test_or_its_settings_voids_it(project, scripted, edit):
+@pytest.mark.parametrize(
+    ("edit", "why"),
+    [
+        ({"tests/sum": "True"}, "tests/sum was edited after it"),
+        ({"pytest.ini": "[pytest]"}, "pytest.ini is now part of the change"),
+    ],
+)
+def test_a_further_edit_of_the_test_or_its_settings_voids_it(project, scripted, edit, why):
     project.write(MEANT)
     approve_all(project, scripted.gate())
     project.write(edit)
     verdict = scripted.gate()
     assert (verdict.exit_code, verdict.to_json()["approvals"]) == (13, [])
-    assert "is void" in " ".join(verdict.warnings)
+    assert f"is void: {why}." in " ".join(verdict.warnings)
+
+
+@pytest.mark.parametrize("first", ["", "xfail_strict = true\n"])
+def test_only_what_steers_the_tests_in_pyproject_voids_it(project, scripted, first):
+    text = '[project]\nversion = "1"\n[tool.pytest.ini_options]\n'
+    project.commit({"pyproject.toml": text})
+    project.write(MEANT | {"pyproject.toml": text + first})
+    approve_all(project, scripted.gate())
+    text = f"# Words.\n[tool.ruff]\nline-length = 9\n{text.replace('1', '2')}{first}"
+    project.write({"pyproject.toml": text})
+    assert scripted.gate().ok
+    project.write({"pyproject.toml": f'{text}addopts = "-x"\n'})
+    verdict = scripted.gate()
+    assert (verdict.exit_code, "is void: pyproject.toml" in " ".join(verdict.warnings)) == (
+        13,
+        True,
+    )
 
 
 def test_it_covers_no_other_test_and_several_can_be_given_at_once(project, scripted):
@@ -182,7 +206,8 @@ def test_the_hook_has_the_agent_ask_and_shows_the_person_the_command(project, sc
     assert "greenproof approve" not in answer.block
     command = answer.message.split("`")[1]
     assert command in stop(project, again=True).message
-    approve(project.root, [shlex.split(command)[2]], "Prices rose")
+    assert command == f"greenproof approve --workdir {project.root}"
+    approve(project.root, ["all"], "Prices rose")
     for answer in (stop(project), stop(project)):
         assert (answer.block, answer.message) == ("", f"Approved (Prices rose): {SUM}.")
 
@@ -226,6 +251,27 @@ class TestCommands:
         assert str(FOLDER) in project.git("status", "--porcelain", "-uall")
         passed = project.greenproof(*self.GATE)
         assert (passed.exit_code, "Approved (A new app): app." in passed.stdout) == (0, True)
+
+    def test_without_an_id_it_shows_each_test_and_asks_once(self, project):
+        tests = (
+            "import shop\ndef test_a(): assert shop.A == 1\ndef test_b(): assert shop.A + 1 == 2\n"
+        )
+        project.commit({"shop.py": "A = 1", "test_shop.py": tests})
+        project.write(
+            {"shop.py": "A = 5", "test_shop.py": tests.replace("== 1", "== 5").replace("2", "6")}
+        )
+        gate = ("gate", "--json", "--runs", 1, "--no-mutants", "--check", "pytest test_shop.py")
+        assert project.greenproof(*gate).exit_code == 13
+        for typed in ("", "n", "you what"):
+            refused = project.at_a_terminal([*project.program, "approve"], typed)
+            assert (refused.exit_code, refused.stdout) == (0, "Nothing was approved.\n")
+        assert re.search(r"A == 1 .*\|.*A == 5(?s:.*)== 2 .*\|.*== 6", refused.stderr), refused
+        assert "Approve 2 changes?" in refused.stderr
+        assert read_approvals(project.root) == ([], [])
+        project.at_a_terminal([*project.program, "approve"], "Yes, prices rose")
+        passed = project.greenproof(*gate)
+        assert [one["reason"] for one in passed.json["approvals"]] == ["prices rose"] * 2, passed
+        assert "approved already" in project.at_a_terminal([*project.program, "approve"]).stderr
 
     @pytest.mark.slow
     def test_a_loop_takes_a_persons_record_and_rejects_its_agents(self, project):

@@ -2,18 +2,18 @@
 
 import json
 import os
+import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from greenproof.agents.hook.agent_work import AgentWork
-from greenproof.agents.hook.block_limit import MOST_RETURNS, Answer
+from greenproof.agents.hook.block_limit import Answer
 from greenproof.agents.hook.stop import Turn
+from greenproof.agents.transcripts import codex_is_planning, session_start
 from greenproof.judge.policy import CONFIG_NAMES
 from greenproof.model.errors import UsageError
 from greenproof.model.text import safe
@@ -23,24 +23,32 @@ from greenproof.repo.inputs import read_json, write_json
 TIMEOUT = 600
 DEADLINE = 540.0
 Event = Mapping[str, Any]
-_LINES_SEARCHED = 50
+# The lines to print, as JSON.
+Reply = list[dict[str, str]]
+_NOT_STARTED = (
+    "Nothing was checked: the greenproof command could not be started. Install it, put it on "
+    "PATH, and start the agent again."
+)
 _MILLISECONDS = TIMEOUT * 1000
 
 
 def turn_of(event: Event, project_variable: str = "") -> Turn:
     """From the keys that most hosts have taken over from Claude Code."""
     cwd = Path(str(event.get("cwd") or "")).resolve()
+    began = session_start(event.get("transcript_path"))
     return Turn(
-        project=_project(cwd, os.environ.get(project_variable)),
+        project=project_of(cwd, os.environ.get(project_variable)),
         cwd=cwd,
         session=str(event.get("session_id") or ""),
         sent_back=event.get("stop_hook_active") is True,
+        began=began,
+        at_work_since=began,
     )
 
 
-def decision(answer: Answer, word: str = "block") -> dict[str, str]:
+def decision(answer: Answer, word: str = "block") -> Reply:
     keys = {"decision": word, "reason": answer.block} if answer.block else {}
-    return keys | ({"systemMessage": for_the_person(answer)} if answer.message else {})
+    return [keys | ({"systemMessage": for_the_person(answer)} if answer.message else {})]
 
 
 def for_the_person(answer: Answer) -> str:
@@ -58,20 +66,27 @@ class Host:
     header: Mapping[str, Any] = field(default_factory=dict)
     # The turn to judge, or the answer if this is no time to.
     read: Callable[[Event], Turn | Answer] = turn_of
-    reply: Callable[[Answer], dict[str, str]] = decision
+    reply: Callable[[Answer], Reply] = decision
     # Without a key for it in the reply, a message goes to stderr, and so to the host's log.
     shows_messages: bool = True
-    after_installing: str = ""
+    # Until then, the host skips the hook in silence.
+    remaining_step: str
+    # Whether an event is its own, though it came through Claude Code's settings.
+    has_sent: Callable[[Event], bool] = lambda _: False
 
     @property
     def command(self) -> str:
         return f"{self.name}-stop"
 
+    def is_installed(self, workdir: Path) -> bool:
+        path = workdir / self.settings
+        return path.is_file() and f"hook {self.command}".encode() in path.read_bytes()
+
     def plan_hook(self, workdir: Path) -> Callable[[], str]:
         """Read the settings. The function then adds our hook, keeps all else, and says so."""
-        path, command = workdir / self.settings, f"greenproof hook {self.command}"
+        path = workdir / self.settings
         settings = {**self.header, **(read_json(str(path), "The file") if path.exists() else {})}
-        hooks = settings.setdefault("hooks", {})
+        hooks, before = settings.setdefault("hooks", {}), json.dumps(settings)
         for event in self.events:
             if not (isinstance(hooks, dict) and isinstance(hooks.setdefault(event, []), list)):
                 cause = f"In {self.settings}, hooks.{event} is not a list."
@@ -80,18 +95,39 @@ class Host:
         def add() -> str:
             # What is committed now is not the agent's.
             AgentWork(workdir).accept_head()
-            missing = [event for event in self.events if command not in json.dumps(hooks[event])]
-            for event in missing:
-                hooks[event].append(self.entry(command))
-            if missing:
+            for event in self.events:
+                if f"hook {self.command}" not in json.dumps(hooks[event]):
+                    hooks[event].append(self.entry(f"greenproof hook {self.command}"))
+                hooks[event] = json.loads(json.dumps(hooks[event]), object_hook=self._completed)
+            if is_new := json.dumps(settings) != before:
                 write_json(path, settings)
-            said = f"{self.settings} {'now ' * bool(missing)}has the {self.events[0]} hook."
-            return f"{said} {self.after_installing}".strip()
+            return f"{self.settings} {'now ' * is_new}has the {self.events[0]} hook."
 
         return add
 
+    def _completed(self, entry: dict[str, Any]) -> dict[str, Any]:
+        """Our entry, with the user's flags, and with what to say if the command cannot start.
 
-def _project(start: Path, named: str | None) -> Path:
+        The hook itself always exits 0, and Gemini would take the shell's 127 for a refusal.
+        """
+        for key in ("command", "bash"):
+            if re.fullmatch(
+                rf"[^|;&#]*greenproof hook {self.command}[^|;&#]*", str(entry.get(key))
+            ):
+                said = self.reply(Answer(message=_NOT_STARTED))[0]
+                told = json.dumps(said) if said else for_the_person(Answer(message=_NOT_STARTED))
+                entry[key] += f" || echo {shlex.quote(told)}{'' if said else ' >&2'}"
+                entry |= {"loop_limit": None} if "loop_limit" in entry else {}
+        return entry
+
+
+def caller(named: Host, event: Event) -> Host:
+    """Copilot and Cursor also run the hooks in Claude Code's settings."""
+    others = (host for host in HOSTS.values() if named is _CLAUDE and host.has_sent(event))
+    return next(others, named)
+
+
+def project_of(start: Path, named: str | None = None) -> Path:
     """The agent may have gone into a subfolder, or into a repository of its own."""
     for folder in (start, *start.parents):
         if any((folder / name).exists() for name in CONFIG_NAMES):
@@ -107,13 +143,11 @@ def _read_claude(event: Event) -> Turn | Answer:
         return Answer()
     if _has_work_under_way(event):
         return Answer(message="Nothing was checked yet: background tasks are still running.")
-    began, subagent_began = (
-        session_start(Path(str(event.get(key))))
-        for key in ("transcript_path", "agent_transcript_path")
-    )
     turn = turn_of(event, "CLAUDE_PROJECT_DIR")
-    session = f"{turn.session} {event.get('agent_id') or ''}"
-    return replace(turn, session=session, began=began, at_work_since=subagent_began or began)
+    since = session_start(event.get("agent_transcript_path")) or turn.began
+    return replace(
+        turn, session=f"{turn.session} {event.get('agent_id') or ''}", at_work_since=since
+    )
 
 
 def _has_work_under_way(event: Event) -> bool:
@@ -133,18 +167,8 @@ _CLAUDE = Host(
     events=("Stop", "SubagentStop"),
     entry=lambda command: {"hooks": [{"type": "command", "command": command, "timeout": TIMEOUT}]},
     read=_read_claude,
+    remaining_step="Start `claude` in this folder, not below it, and trust it when asked.",
 )
-
-
-def session_start(transcript: Path) -> float | None:
-    """The Unix time of the first entry that has one."""
-    if not transcript.is_file():
-        return None
-    with suppress(OSError), transcript.open("rb") as lines:
-        for line in islice(lines, _LINES_SEARCHED):
-            with suppress(ValueError, KeyError, TypeError):
-                return datetime.fromisoformat(json.loads(line)["timestamp"]).timestamp()
-    return None
 
 
 # It refuses an answer with any key that it does not know.
@@ -153,8 +177,10 @@ _CODEX = Host(
     settings=Path(".codex/hooks.json"),
     events=("Stop",),
     entry=lambda command: {"hooks": [{"type": "command", "command": command, "timeout": TIMEOUT}]},
-    read=lambda event: Answer() if event.get("permission_mode") == "plan" else turn_of(event),
-    after_installing="Codex runs it once you have reviewed it under /hooks.",
+    read=lambda event: (
+        Answer() if codex_is_planning(event.get("transcript_path")) else turn_of(event)
+    ),
+    remaining_step="Start `codex`, trust this folder, and review the hook under /hooks.",
 )
 
 
@@ -169,7 +195,19 @@ _GEMINI = Host(
     },
     read=partial(turn_of, project_variable="GEMINI_PROJECT_DIR"),
     reply=partial(decision, word="deny"),
+    remaining_step="Start `gemini` in this folder, not below it, and trust it when asked.",
 )
+
+
+def _read_copilot(event: Event) -> Turn:
+    keys = {"session_id": event.get("sessionId"), "transcript_path": event.get("transcriptPath")}
+    return turn_of({**keys, **event})
+
+
+def _reply_to_copilot(answer: Answer) -> Reply:
+    """It shows neither stderr nor a key of the answer."""
+    shown = [{"type": "progress", "message": for_the_person(answer)}] if answer.message else []
+    return [*shown, *decision(Answer(block=answer.block))]
 
 
 _COPILOT = Host(
@@ -178,9 +216,11 @@ _COPILOT = Host(
     events=("agentStop",),
     entry=lambda command: {"type": "command", "bash": command, "timeoutSec": TIMEOUT},
     header={"version": 1},
-    read=lambda event: turn_of({"session_id": event.get("sessionId"), **event}),
-    reply=lambda answer: decision(Answer(block=answer.block)),
-    shows_messages=False,
+    read=_read_copilot,
+    reply=_reply_to_copilot,
+    remaining_step="Start `copilot` in this folder, and trust it when asked.",
+    # A Claude Code that Copilot has started has the variable too.
+    has_sent=lambda event: "COPILOT_CLI" in os.environ and "stop_reason" in event,
 )
 
 
@@ -204,11 +244,14 @@ _CURSOR = Host(
     name="cursor",
     settings=Path(".cursor/hooks.json"),
     events=("stop",),
-    entry=lambda command: {"command": command, "timeout": TIMEOUT, "loop_limit": MOST_RETURNS + 1},
+    # Its own limit counts for a whole conversation. Ours counts returns in a row.
+    entry=lambda command: {"command": command, "timeout": TIMEOUT, "loop_limit": None},
     header={"version": 1},
     read=_read_cursor,
-    reply=lambda answer: {"followup_message": answer.block} if answer.block else {},
+    reply=lambda answer: [{"followup_message": answer.block} if answer.block else {}],
     shows_messages=False,
+    remaining_step="Open this folder in Cursor, and trust it.",
+    has_sent=lambda event: "cursor_version" in event,
 )
 
 

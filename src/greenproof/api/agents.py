@@ -1,5 +1,6 @@
 """The Stop hook, stale verdicts and the loop, from their options."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -38,6 +39,9 @@ _NOT_STORED = ("once", "run_id", "resume", "progress", "cancel")
 
 def may_stop(turn: Turn, named: Path | None, options: Options) -> Answer:
     """`named` is --workdir."""
+    if "GREENPROOF_ITERATION" in os.environ:
+        # A loop has called this agent. It judges the work itself, and guards its own folder.
+        return Answer()
     workdir = find_workdir(in_worktree_of(turn.cwd, named or turn.project))
     try:
         request = gate_request(workdir, options)

@@ -21,7 +21,7 @@ _HEADINGS = {
     "Start here": {
         "init": "init.init",
         "gate": "judging.gate",
-        "approve": "judging.approve",
+        "approve": "approve.approve",
         "doctor": "judging.doctor",
         "why": "flaky_test.why",
     },

@@ -8,7 +8,8 @@ import threading
 from pathlib import Path
 
 from greenproof.agents.hook.block_limit import Answer
-from greenproof.agents.hosts import DEADLINE, Host, for_the_person
+from greenproof.agents.hook_status import hook_status
+from greenproof.agents.hosts import DEADLINE, Host, caller, for_the_person
 from greenproof.agents.hosts import HOSTS as BY_NAME
 from greenproof.api.agents import may_stop
 from greenproof.api.options import HookOptions, Options
@@ -19,23 +20,30 @@ from greenproof.model.errors import Interrupted, as_error
 from greenproof.model.secrets import masked
 from greenproof.model.text import duration
 from greenproof.repo.inputs import read_json
+from greenproof.report.console import Page
 
 HOSTS = {host.command: host for host in BY_NAME.values()}
 app = group("Answer a coding agent's hooks.")
 
 
-def _command(host: Host) -> Command:
+def _command(named: Host) -> Command:
     @takes(HookOptions, "check", "policy", "time_budget")
     def stop(workdir: Path | None, options: Options) -> Ending:
         """Gate the working tree when the agent wants to stop. Reads the event on stdin."""
-        seconds = options.get("time_budget", DEADLINE)
+        host, seconds = named, options.get("time_budget", DEADLINE)
         # A signal reaches every step, the snapshot included.
         alarm = threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGTERM))
         alarm.daemon = True
         alarm.start()
         try:
-            turn = host.read(read_json("-", "The hook's event"))
-            answer = turn if isinstance(turn, Answer) else may_stop(turn, workdir, options)
+            event = read_json("-", "The hook's event")
+            turn = (host := caller(named, event)).read(event)
+            if isinstance(turn, Answer):
+                answer = turn
+            elif host is not named and host.is_installed(turn.project):
+                answer = Answer()
+            else:
+                answer = may_stop(turn, workdir, options)
         except Interrupted:
             answer = Answer(
                 message=f"Nothing was checked: it was stopped, or took over {duration(seconds)}."
@@ -53,10 +61,24 @@ def unchecked(command: str, error: BaseException) -> Ending:
 
 
 def _reply(host: Host, answer: Answer) -> Ending:
-    keys = masked(host.reply(answer))
+    lines = masked(host.reply(answer))
     if answer.message and not host.shows_messages:
         print(for_the_person(answer), file=sys.stderr)
-    return answered(lambda: print(json.dumps(keys)), **keys)
+    return answered(lambda: print(*map(json.dumps, lines), sep="\n"), **lines[-1])
+
+
+@app.command(cls=CommandHelp)
+@takes()
+def status(workdir: Path) -> Ending:
+    """Exit 0 only if the hook has judged the working tree as it is now, and found no fault."""
+    verdict, said = hook_status(workdir)
+
+    def show() -> None:
+        page = Page(sys.stdout)
+        for line in said:
+            page.line(line)
+
+    return Ending(verdict, show)
 
 
 for _name, _host in HOSTS.items():

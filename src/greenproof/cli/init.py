@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+from greenproof.agents.hook_status import remaining_steps
 from greenproof.agents.hosts import HOSTS
 from greenproof.api.first_run import FirstRun, run_once
 from greenproof.api.init import admit_services, write_config
@@ -63,6 +64,11 @@ def init(workdir: Path, options: Options) -> Ending:
         page.line()
         steps = "commit what was written, and run `greenproof gate` on a change."
         page.line(("Next: ", "bold"), "see to the warning, " * bool(verdict.warnings), steps)
+        if hosts:
+            page.line("The agent skips the hook in silence until you do this:")
+            for step in remaining_steps([host.name for host in hosts]):
+                page.line(step, indent=2)
+            page.line("After its next answer, `greenproof hook status` says whether the hook ran.")
 
     return Ending(verdict, show)
 

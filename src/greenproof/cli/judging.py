@@ -1,10 +1,8 @@
-"""The commands that judge a check or a change, and `approve`."""
+"""The commands that judge a check or a change."""
 
-import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 from greenproof.api.options import (
     BacktestOptions,
@@ -16,13 +14,12 @@ from greenproof.api.options import (
 )
 from greenproof.api.project import Project, backtest_latest
 from greenproof.cli.ending import Ending
-from greenproof.cli.flags import argument, option, takes
-from greenproof.judge.excuses import approving
-from greenproof.model.errors import Reason, UsageError
+from greenproof.cli.flags import takes
+from greenproof.model.errors import Reason
 from greenproof.model.statistics import upper_bound
 from greenproof.model.text import percent, plural
 from greenproof.model.verdict import Verdict
-from greenproof.report.console import Page, print_warnings
+from greenproof.report.console import Page
 from greenproof.report.lists import print_commit, print_sums
 
 
@@ -69,31 +66,6 @@ def or_plan(verdict: Verdict) -> Ending:
         f"{percent(upper_bound(0, runs, confidence))} at {confidence * 100:g}% confidence."
     )
     return Ending(verdict, lambda: print(sentence))
-
-
-@takes()
-def approve(
-    workdir: Path,
-    ids: Annotated[list[str], argument("ID...", "From the gate's report, or `all` of the last.")],
-    reason: Annotated[str, option("--reason", "Why the change is meant.", "TEXT")] = "",
-) -> Ending:
-    """Approve a changed test, a blocked path or a new excuse. This is a person's decision."""
-    if not os.isatty(0):
-        raise UsageError(
-            "`greenproof approve` is for a person, and there is no terminal here.",
-            "Run it in a terminal of your own. If you are an agent, stop and ask.",
-        )
-    verdict = approving.approve(workdir, ids, reason)
-
-    def show() -> None:
-        page = Page(sys.stdout)
-        for entry in verdict.to_json()["approved"]:
-            page.line(("Approved: ", "bold green"), entry["detail"] or entry["approval_id"])
-            page.line((f"Record: {os.path.relpath(entry['record'])}", "dim"), indent=2, wrap=False)
-        print_warnings(page, verdict.warnings)
-        page.line(("Next: ", "bold"), "commit that with the change.")
-
-    return Ending(verdict, show)
 
 
 @takes(BacktestOptions, "check", "last", "code_only", "setup")

@@ -19,6 +19,11 @@ from greenproof.model.test_id import TestId
 from greenproof.model.text import duration, listing, percent, plural
 from greenproof.model.verdict import Headline, ReportView, Row, Verdict
 
+_TO_APPROVE = (
+    "If the change is meant, a person runs this in a terminal. In this folder, its first two words "
+    "are enough:"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class GateResult(Judged):
@@ -77,7 +82,7 @@ def gate_verdict(report: Report, stopped: bool) -> Verdict:
         if stopped
         else _headline(report),
         notes=notes_on_excuses(report),
-        next_step="If the change is meant, a person runs this in a terminal:" if ids else None,
+        next_step=_TO_APPROVE if ids else None,
         next_command=approve_command(ids, workdir) if ids else None,
         gates=() if stopped else _rows(report, result.runs),
         tally=None if result.repeated_tests else report.tally,

@@ -314,9 +314,9 @@ class Toolchain:
         """None: it is no file of fixtures."""
         return None
 
-    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
-        """Whether an edit of that settings file cannot change how tests run."""
-        return False
+    def what_steers_tests(self, name: str, text: str, command: str | None) -> object:
+        """As JSON. None: it is no settings file of which we can leave anything out."""
+        return None
 
     def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
         return bool(re.search(r"""["'](\.\.?|[@~])/""", test_code))

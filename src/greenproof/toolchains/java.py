@@ -171,15 +171,13 @@ class Java(Toolchain):
                 found.append(Declared(name := "::".join(scopes), function.lines[0], code=name))
         return found
 
-    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
+    def what_steers_tests(self, name: str, text: str, command: str | None) -> object:
         if name.endswith((".gradle", ".gradle.kts", "gradle.properties")):
-            rest = (_GRADLE_NOISE.sub("", text) for text in (old, new))
-            before, after = (re.sub(r"dependencies\s*{\s*}|\s", "", text) for text in rest)
-            return before == after
+            return re.sub(r"dependencies\s*{\s*}|\s", "", _GRADLE_NOISE.sub("", text))
         with suppress(ParseError):
             if name == "pom.xml":
-                return _about_tests(fromstring(old)) == _about_tests(fromstring(new))
-        return False
+                return _about_tests(fromstring(text))
+        return None
 
     def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
         return True

@@ -330,5 +330,5 @@ class JavaScript(Toolchain):
             if len(sides) > 1:
                 yield Expectation(sides[0], sides[1])
 
-    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
-        return name == "package.json" and trimmed(json.loads(old)) == trimmed(json.loads(new))
+    def what_steers_tests(self, name: str, text: str, command: str | None) -> object:
+        return trimmed(json.loads(text)) if name == "package.json" else None

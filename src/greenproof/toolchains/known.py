@@ -1,5 +1,6 @@
 """The list of toolchains, and what their patterns say that a file is."""
 
+import json
 import re
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -72,13 +73,21 @@ def guess_checks(folder: Path) -> list[Guess]:
     return [guess for toolchain in TOOLCHAINS for guess in toolchain.guess_checks(Folder(folder))]
 
 
-def is_inert_edit(path: str, old: bytes, new: bytes, command: str) -> bool:
-    """Whether an edit of a settings file cannot change how tests run, as a new version cannot."""
-    before, after = (text.decode("utf-8-sig", "replace") for text in (old, new))
+def what_steers_tests(path: str, data: bytes, command: str | None) -> bytes:
+    """A settings file, without what cannot change how the check runs, such as a version.
+
+    With no command, also without what bears only on other tools than the test runner.
+    """
+    name, text = PurePosixPath(path).name, data.decode("utf-8-sig", "replace")
     with suppress(ValueError, AttributeError, RecursionError):
-        name = PurePosixPath(path).name
-        return any(each.is_inert_edit(name, before, after, command) for each in TOOLCHAINS)
-    return False
+        for toolchain in TOOLCHAINS:
+            if (part := toolchain.what_steers_tests(name, text, command)) is not None:
+                return json.dumps(part, sort_keys=True, default=str).encode()
+    return data
+
+
+def is_inert_edit(path: str, old: bytes, new: bytes, command: str) -> bool:
+    return what_steers_tests(path, old, command) == what_steers_tests(path, new, command)
 
 
 def is_build_output(folder: Path) -> bool:

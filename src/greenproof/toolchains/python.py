@@ -174,13 +174,12 @@ class Python(Toolchain):
     def only_adds_fixtures(self, path: str, old: bytes, new: bytes) -> bool | None:
         return only_adds_fixtures(old, new) if re.search(self.test_helpers, path) else None
 
-    def is_inert_edit(self, name: str, old: str, new: str, command: str) -> bool:
-        only_pytest = bool(direct_words(command))
-        if only_pytest and name in ("tox.ini", "noxfile.py", "Makefile"):
-            return name not in command and not re.search(r"\[(pytest\]|coverage:)", old + new)
-        if name != "pyproject.toml":
-            return False
-        return _of_pyproject(old, only_pytest) == _of_pyproject(new, only_pytest)
+    def what_steers_tests(self, name: str, text: str, command: str | None) -> object:
+        if name == "pyproject.toml":
+            return _of_pyproject(text, command is None or bool(direct_words(command)))
+        if command and direct_words(command) and name in ("tox.ini", "noxfile.py", "Makefile"):
+            return None if name in command or re.search(r"\[(pytest\]|coverage:)", text) else ""
+        return None
 
     def uses_the_source(self, test_code: str, modules: set[str]) -> bool:
         imports = re.findall(r"^\s*(?:from|import)\s+\.*(\w+)", test_code, re.M)

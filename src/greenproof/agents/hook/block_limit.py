@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
-from greenproof.agents.hook.state import Returns, editing_stops
+from greenproof.agents.hook.state import Judged, Returns, editing_stops
+from greenproof.model.secrets import masked
 
 MOST_RETURNS = 5
 
@@ -20,9 +22,19 @@ class Answer:
     # For the agent, unless it has been told of all these subjects before.
     advice: str = ""
     advised_of: Sequence[str] = ()
+    # The gate would have passed what was measured, and that was all.
+    passed: bool = field(default=False, compare=False)
     # Names what was judged, and says whether all of its change is older than the agent's work.
     state: str | None = field(default=None, compare=False)
     was_there_before: bool = False
+
+
+def note_judged(answer: Answer, tree: str, workdir: Path) -> None:
+    """For `greenproof hook status`."""
+    said = answer.summary or answer.block.partition("\n")[0] or answer.message
+    at = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    with editing_stops(workdir) as stops:
+        stops.latest = Judged(tree=tree, at=at, passed=answer.passed, said=masked(said[:2000]))
 
 
 def with_advice_once(answer: Answer, workdir: Path, session: str) -> Answer:

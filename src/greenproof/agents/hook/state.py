@@ -25,6 +25,14 @@ class Returns:
     returns: int = 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    tree: str
+    at: str
+    passed: bool
+    said: str = ""
+
+
 @dataclass(kw_only=True)
 class Stops:
     """In each table, the latest comes last."""
@@ -36,6 +44,7 @@ class Stops:
     conversations: dict[str, Returns] = field(default_factory=dict)
     # For each conversation, what its agent has been sent back for once, and will not be again.
     advised: dict[str, list[str]] = field(default_factory=dict)
+    latest: Judged | None = None
 
     def accept(self, branch: str, commit: str) -> None:
         _put_last(self.accepted, branch, commit, _BRANCHES_KEPT)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenproof.agents.hook.agent_work import AgentWork
-from greenproof.agents.hook.block_limit import Answer, with_advice_once
+from greenproof.agents.hook.block_limit import Answer, note_judged, with_advice_once
 from greenproof.agents.stale.rule import act_on_snapshot
 from greenproof.gate.pipeline import hook_pipeline
 from greenproof.gate.verdict import gate_result
 from greenproof.judge.base_policy import open_context
 from greenproof.judge.context import Context, Request
-from greenproof.judge.excuses.approvals import ALL, approval_ids, approve_command
+from greenproof.judge.excuses.approvals import approval_ids, approve_command
 from greenproof.judge.excuses.review import notes_on_excuses
 from greenproof.judge.pipeline import Judgement
 from greenproof.judge.policy import CONFIG_NAMES, Strictness
@@ -32,8 +32,8 @@ from greenproof.toolchains.results import obstacle
 
 _JUDGEMENTS_OF_A_MOVING_TREE = 2
 # A host shows only so much of a message.
-_IDS_SHOWN = 20
-_KEPT = ("block", "message", "summary", "advice", "advised_of")
+_EDITS_SHOWN = 4
+_KEPT = ("block", "message", "summary", "advice", "advised_of", "passed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +69,7 @@ def answer_stop(request: Request, progress: Progress, turn: Turn) -> Answer:
                         context, turn.at_work_since
                     )
                     answer = replace(answer, state=_state_judged(context), was_there_before=is_old)
+                    note_judged(answer, context.snapshot.tree, request.workdir)
                     answer = with_advice_once(answer, request.workdir, turn.session)
                     if is_whole and not (answer.block or request.base):
                         work.let_through(bench.snapshot, context.change.base)
@@ -130,7 +131,7 @@ def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, boo
         if sent_back:
             raise
         return _after_an_error(error, judgement), False
-    answer = word_for_agent(report)
+    answer = replace(word_for_agent(report), passed=report.is_whole and not report.errors)
     if answer.block and not context.has("calibration"):
         # No whole run was made, so there is no evidence to keep this answer with.
         return answer, False
@@ -181,9 +182,25 @@ def lost_config(workdir: Path, began: float | None = None) -> Answer | None:
 def _on_approval(violations: list[Violation], workdir: Path) -> list[str]:
     if not (ids := approval_ids(violations)):
         return []
-    what = listing([f.test or listing(f.culprits) for f in violations if f.approval_id])
-    command = approve_command(ids if len(ids) <= _IDS_SHOWN else [ALL], str(workdir))
-    return [f"If the change to {what} is meant, run this in a terminal: `{command}`."]
+    open_ = [found for found in violations if found.approval_id in ids]
+    what = listing([found.test or listing(found.culprits) for found in open_])
+    edits = list(dict.fromkeys(filter(None, map(_edit_in, open_))))[:_EDITS_SHOWN]
+    command = approve_command((), str(workdir))
+    return [
+        f"The change to {what} needs your approval.",
+        *edits,
+        f"To see it and decide, run this in a terminal: `{command}`.",
+    ]
+
+
+def _edit_in(found: Violation) -> str:
+    """The first lines that differ, in a sentence."""
+    old, new = ([line.strip() for line in text.splitlines()] for text in (found.old, found.new))
+    was, now = (
+        next((a for a in one if a not in other), "") for one, other in ((old, new), (new, old))
+    )
+    said = [f'{word} "{text[:120]}"' for word, text in (("Was", was), ("Now", now)) if text]
+    return "".join(f"{part}. " for part in said).strip()
 
 
 def word_for_agent(report: Report) -> Answer:

@@ -193,9 +193,9 @@ class SandboxWorkspace(InPlaceWorkspace):
     def _surroundings(self) -> list[str]:
         return [*self._mounts.machine(), *OWN_NETWORK, *self._masks]
 
-    @cached_property
+    @property
     def _masks(self) -> list[str]:
-        """Options that show each credential folder and file as empty."""
+        """Options that show each credential folder and file as empty. An agent may make one."""
         empty = {True: ["--tmpfs"], False: ["--dev-bind", "/dev/null"]}
         return [word for path in credential_paths() for word in (*empty[path.is_dir()], str(path))]
 

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
@@ -25,7 +25,7 @@ _BY_FLAG = Excuse(ExcuseKind.APPROVAL, "--approve was given")
 APPROVAL_ID = re.compile(r"[0-9a-f]{10}\.[0-9a-f]{16}")
 FOLDER = Path(STATE_FOLDER, "records", "approvals")
 PENDING = "pending.json"
-_PENDING_KEPT = 5000
+_PENDING_KEPT = 2000
 _Id = Annotated[str, Field(pattern=f"^{APPROVAL_ID.pattern}$")]
 
 
@@ -41,6 +41,8 @@ class Approval:
     # An approval id. That of --approve may also be a finding's id, or "all".
     covers: str
     excuse: Excuse = _BY_FLAG
+    # As `Pending.parts` had them.
+    parts: tuple[tuple[str, str], ...] = ()
 
     def fits(self, finding: Violation) -> bool:
         approval_id = finding.approval_id
@@ -48,8 +50,9 @@ class Approval:
 
 
 def approve_command(ids: Sequence[str], workdir: str = ".") -> str:
+    """Without ids, it shows what the last verdict here has listed, and asks."""
     place = () if workdir == "." else ("--workdir", workdir)
-    return f'{shlex.join(("greenproof", "approve", *ids, *place))} --reason "..."'
+    return shlex.join(("greenproof", "approve", *ids, *place)) + ' --reason "..."' * bool(ids)
 
 
 def approval_ids(findings: Iterable[Finding]) -> list[str]:
@@ -66,6 +69,10 @@ class Pending:
     tree: str | None = None
     # The files that an approval would cover, from the workdir, each as `digest_of` gave it.
     files: dict[str, str]
+    # What its id is made from, by name, so that an approval can say why it has lapsed.
+    parts: dict[str, str] = field(default_factory=dict)
+    old: str = ""
+    new: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,7 @@ class _ApprovalRecord:
     reason: str = ""
     by: str | None = None
     created: str = ""
+    parts: dict[str, str] = field(default_factory=dict)
 
 
 _PENDING, _RECORD = Format(_AllPending), Format(_ApprovalRecord)
@@ -109,6 +117,7 @@ def write_approval(workdir: Path, pending: Pending, reason: str, by: str | None)
         test=pending.test,
         paths=tuple(pending.files),
         detail=pending.detail,
+        parts=pending.parts,
         reason=reason,
         by=by,
         created=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
@@ -133,7 +142,12 @@ def read_pending(workdir: Path) -> list[Pending]:
 
 def add_pending(workdir: Path, new: Sequence[Pending]) -> None:
     ids = {pending.approval_id for pending in new}
-    old = [pending for pending in read_pending(workdir) if pending.approval_id not in ids]
+    # Only those of the latest tree are shown again.
+    old = [
+        pending if pending.tree == new[0].tree else replace(pending, old="", new="")
+        for pending in read_pending(workdir)
+        if pending.approval_id not in ids
+    ]
     _PENDING.write(state_folder(workdir) / PENDING, _AllPending([*old, *new][-_PENDING_KEPT:]))
 
 
@@ -145,7 +159,7 @@ def _read_approval(path: Path) -> Approval:
     if not record.reason.strip():
         raise BadJson("gives no reason")
     excuse = Excuse(ExcuseKind.APPROVAL, record.reason, record.by or None, str(FOLDER / path.name))
-    return Approval(covers=record.approval_id, excuse=excuse)
+    return Approval(covers=record.approval_id, excuse=excuse, parts=tuple(record.parts.items()))
 
 
 class Vouched:

@@ -10,6 +10,7 @@ from greenproof.judge.excuses.approvals import (
     Vouched,
     digest_of,
     parse_id,
+    read_approvals,
     read_pending,
     write_approval,
 )
@@ -47,6 +48,14 @@ def approve(workdir: Path, ids: list[str], reason: str) -> Verdict:
         )
     warnings = dict.fromkeys(filter(None, (_caveat(pending, workdir) for pending in chosen)))
     return Verdict(result={"approved": written}, warnings=list(warnings))
+
+
+def open_violations(workdir: Path) -> tuple[list[Pending], list[str]]:
+    """Those of the last verdict that nobody here has approved, and what to know about them."""
+    vouched, listed = Vouched(workdir), _find(ALL, read_pending(workdir), workdir)
+    done = {approval.covers for approval in read_approvals(workdir)[0] if approval in vouched}
+    left = [pending for pending in listed if pending.approval_id not in done]
+    return left, list(dict.fromkeys(filter(None, (_caveat(one, workdir) for one in left))))
 
 
 def _find(named: str, known: list[Pending], workdir: Path) -> list[Pending]:
