@@ -13,7 +13,7 @@ COMMANDS = {
     "claude": ["claude", "-p", "hi", "--output-format", "stream-json", "--verbose"],
     "codex": ["codex", "exec", "--dangerously-bypass-hook-trust", "hi"],
     "gemini": ["gemini", "-m", "gemini-2.5-flash", "-p", "hi"],
-    "copilot": ["copilot", "-p", "hi", "--output-format", "json"],
+    "copilot": ["copilot", "-p", "hi"],
 }
 VARIABLES = {
     "claude": {
@@ -87,5 +87,5 @@ class Agent:
         return result, json.loads(plan.with_suffix(".log").read_text())
 
     def told(self, result):
-        """What the host has for the person. Headless, Codex shows nothing."""
-        return {"codex": None, "gemini": result.stderr}.get(self.name, result.stdout)
+        """What the host has for the person. Headless, Codex and Copilot show nothing."""
+        return {"claude": result.stdout, "gemini": result.stderr}.get(self.name)
