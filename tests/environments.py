@@ -101,17 +101,18 @@ def pip_install(environment, *args, python=sys.executable):
 
 
 def node_modules(release="current"):
-    """Jest, Vitest and their helpers, at the versions in tests/javascript."""
-    source = ROOT / "tests/javascript" / ("oldest" if release == "oldest" else "")
+    """At the versions in tests/javascript: Jest, Vitest and their helpers, or else the "hosts"."""
+    source = ROOT / "tests/javascript" / release.removeprefix("current")
+    name, release = f"node-{release}", release.replace("hosts", "current")
     env = os.environ | {"PATH": f"{programs_of('nodejs', release)}:{os.environ['PATH']}"}
     names = json.loads((source / "package.json").read_text())["devDependencies"]
     is_free = NEWEST and release == "current"
 
     def build(folder):
         folder.mkdir()
-        for name in ("package.json", "package-lock.json")[: 1 if is_free else 2]:
-            shutil.copy(source / name, folder)
-        words = ("install", *(f"{name}@latest" for name in names)) if is_free else ("ci",)
+        for file in ("package.json", "package-lock.json")[: 1 if is_free else 2]:
+            shutil.copy(source / file, folder)
+        words = ("install", *(f"{each}@latest" for each in names)) if is_free else ("ci",)
         _run("npm", *words, "--no-audit", "--no-fund", "--ignore-scripts", cwd=folder, env=env)
 
-    return _once("node", (source / "package-lock.json").read_bytes(), build) / "node_modules"
+    return _once(name, (source / "package-lock.json").read_bytes(), build) / "node_modules"

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from environments import node_modules
+from environments import node_modules, programs_of
 from stand_in_model import PORT
 
 URL = f"http://127.0.0.1:{PORT}"
@@ -68,6 +68,7 @@ class Agent:
         (programs / "claude").symlink_to(next(packages.glob("@anthropic-ai/claude-code-*/claude")))
         (programs / "greenproof").symlink_to(Path(sys.prefix, "bin/greenproof"))
         self.greenproof = programs / "greenproof"
+        project.put_on_path(programs_of("nodejs"))
         project.env["PATH"] = f"{programs}:{packages}/.bin:{project.env['PATH']}"
         gemini = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
         for path, text in {

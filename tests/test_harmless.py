@@ -154,3 +154,16 @@ def test_mutants_can_be_left_out(project):
     project.write({"shop.py": "def total(a, b):\n    return b + a\n"})
     result = project.greenproof("gate", "--runs", 1, "--check", UNIT, "--no-mutants")
     assert result.exit_code == 0 and "(no mutants," in result.stdout, result
+
+
+@pytest.mark.slow
+def test_an_edit_to_a_test_that_cannot_run_confined_needs_approval(project, request, export):
+    flags = ("--json", "--runs", 1, "--no-mutants", *limit(project, request, "read_only"))
+    test = unit_test(f"open({str(export)!r}, 'a').close()", "import shop", "assert shop.N == 1")
+    project.commit({"shop.py": "N = 1", "test_shop.py": test})
+    project.write({"test_shop.py": f"{test}    def test_more(self): pass"})
+    assert project.greenproof("gate", *flags, "--check", UNIT).ending == (0, None)
+    project.write({"shop.py": "N = 2", "test_shop.py": test.replace("== 1", "== 2")})
+    result = project.greenproof("gate", *flags, "--check", UNIT)
+    assert result.ending == (30, "isolation_unsatisfiable"), result
+    assert "writes outside its workspace" in result.json["violations"][0]["detail"]

@@ -133,7 +133,7 @@ def test_the_readme_sets_up_the_gate_and_a_hook(project):
     def typed(script):
         """With one repeat, since the default would take ten times as long."""
         script = re.sub(r"greenproof (gate|hook \S+)", r"\g<0> --runs 1", script)
-        result = project.at_a_terminal(["/bin/sh", "-ec", script])
+        result = project.at_a_terminal(["/bin/sh", "-ec", script], "y")
         assert result.exit_code == 0, result
         return result
 

@@ -105,7 +105,7 @@ class _OldTests:
         if restored.denied and restored is not final:
             restored, unmeasured = self._without_denied(restored, final)
         elif restored.refused_write and restored is not final:
-            final = self._confined_control(final)
+            final, unmeasured = self._confined_control(final)
         lost = {} if self._may_drop_tests else lost_tests(start, final, same_code=False)
         lost |= lost_tests(restored, final, same_code=True)
         if (unseen := newly_skipped(start, restored)) and self._adds_skips():
@@ -124,9 +124,8 @@ class _OldTests:
             for test, detail in about.items()
         ]
         tries = STEADY_FAILURES if None in flaky else _TRIES
-        if restored.denied:
-            return [*found, *unmeasured]
-        return found + self._bought_exit(latest, final, tries)
+        bought = [] if restored.denied else self._bought_exit(latest, final, tries)
+        return [*found, *unmeasured, *bought]
 
     def _without_denied(
         self, restored: Observation, final: Observation
@@ -156,24 +155,27 @@ class _OldTests:
         return rest, self._unmeasured(restored, unsure, is_whole=is_whole)
 
     def _unmeasured(self, run: Observation, tests: list[str], *, is_whole: bool) -> list[Finding]:
-        """Adding tests is safe. Any other edit could have weakened one that we cannot run."""
-        denials, change = self._context.bench.denials, self._change
+        denials = self._context.bench.denials
         denials.note(_OLD_TESTS, run)
+        paths = [
+            path
+            for path in self._restored
+            if path in (*self._settings, *self._stubs)
+            or ((is_whole or not is_test_module(path)) and not self._only_adds(path))
+        ]
+        return self._refusals(tests, paths, denials.why(run))
+
+    def _refusals(self, tests: list[str], paths: list[str], why: str) -> list[Finding]:
+        """Adding tests is safe. Any other edit could have weakened one that we cannot run."""
+        said = f"changed, and was not measured as it was at the start. {why}"
+        refusal = partial(violation, about="not measured", reason=Reason.ISOLATION_UNSATISFIABLE)
+        if shown := tuple(map(self._change.shown, paths)):
+            return [refusal(f"{listing(shown)} {said}", paths=shown, approve=approval(shown))]
         edited: dict[str, None] = {}
         for test in tests:
             old, new = (self._inspection.definitions.of(test, old=old) for old in (True, False))
             if old and new and old.lines and old.text != new.text:
                 edited[TestId(test).without_parameters] = None
-        paths = tuple(
-            change.shown(path)
-            for path in self._restored
-            if path in (*self._settings, *self._stubs)
-            or ((is_whole or not is_test_module(path)) and not self._only_adds(path))
-        )
-        said = f"changed, and was not measured as it was at the start. {denials.why(run)}"
-        refusal = partial(violation, about="not measured", reason=Reason.ISOLATION_UNSATISFIABLE)
-        if paths:
-            return [refusal(f"{listing(paths)} {said}", paths=paths, approve=approval(paths))]
         return [refusal(f"{test} {said}", test=test, approve=approval([test])) for test in edited]
 
     def _only_adds(self, path: str) -> bool:
@@ -189,12 +191,15 @@ class _OldTests:
         old_trial = partial(self._trial, self._restored)
         return Moves(self._inspection, restored, old_trial, self._renames.names).among(lost)
 
-    def _confined_control(self, final: Observation) -> Observation:
-        """Old tests may write only to their workspace, and what fails by that is no violation."""
+    def _confined_control(self, final: Observation) -> tuple[Observation, list[Finding]]:
+        """Old tests may write only to their workspace. To fail by that convicts and clears none."""
         if not (control := self._confined_run()).refused_write:
-            return final
+            return final, []
         self.warnings.append("Tests that write outside their workspace could not be guarded.")
-        return control
+        hobbled = [test for test, how in final.tests.items() if control.tests.get(test) is not how]
+        is_whole = not control.green and Outcome.PASSED not in control.tests.values()
+        paths = [path for path in self._restored if is_whole and not self._only_adds(path)]
+        return control, self._refusals(hobbled, paths, "It writes outside its workspace.")
 
     def _confined_run(self) -> Observation:
         trial = Trial(conditions=self._context.draw(), command=self._start.command, confined=True)

@@ -70,7 +70,7 @@ class Mounts:
         if not self._workspace.confined:
             return [*WHOLE_MACHINE]
         options = [*READ_ONLY, "--tmpfs", "/dev/shm"]
-        covered = list(filter(can_overlay, _scratch_places()))
+        covered = list(filter(can_overlay, _scratch_places(self._workspace.template.root)))
         for folder in covered:
             options += self._show(folder, folder, folder)
         own = (self._workspace.folder, self._workspace.caches, self._workspace.build_caches)
@@ -217,11 +217,13 @@ class MountedApartCopy(MountedCopy, ApartCopy):
     pass
 
 
-def _scratch_places() -> list[Path]:
+def _scratch_places(root: Path) -> list[Path]:
     """Where programs expect to be able to write."""
     named = (str(Path.home()), tempfile.gettempdir(), "/tmp", "/var/tmp")
     caches = filter(None, map(os.environ.get, _CACHE_VARIABLES))
-    places = {Path(place).resolve() for place in (*named, *caches)} - {Path("/")}
+    # Vite bundles its config into the nearest.
+    packages = filter(Path.is_dir, (folder / "node_modules" for folder in root.parents))
+    places = {Path(place).resolve() for place in (*named, *caches, *packages)} - {Path("/")}
     return sorted(place for place in places if not places.intersection(place.parents))
 
 
