@@ -18,7 +18,6 @@ from greenproof.engine.workspaces.base import Launch
 from greenproof.engine.workspaces.template import Template
 from greenproof.engine.workspaces.watchdog import WATCHDOG, Kind
 from greenproof.guest.plan import EVENTS_FILE
-from greenproof.model.conditions import AS_COLLECTED
 from greenproof.model.observation import Observation
 
 
@@ -92,6 +91,7 @@ class ForkServer:
 
 
 class ForkLane(Lane):
+    _forks = True
     _server: ForkServer | None = None
     # All that is settled when the server starts. A trial that differs in it needs a new server.
     _settled: object = None
@@ -101,8 +101,8 @@ class ForkLane(Lane):
 
     def run(self, trial: Trial, mode: Mode) -> Observation:
         assert mode.fork and not trial.reuse and not trial.watch
-        # The server collects every test, and each fork picks its own.
-        order = None if trial.conditions.order is None else AS_COLLECTED
+        # The server collects the tests, and each fork picks its own.
+        order = None if trial.conditions.order is None else mode.fork.among
         # Likewise, the server has a guest's hooks in place, and each fork tells them what to do.
         varied = (replace(v, value="@") if v.in_guest else v for v in trial.conditions.varied)
         conditions = replace(trial.conditions, order=order, varied=tuple(varied))

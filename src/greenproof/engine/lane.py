@@ -24,6 +24,7 @@ from greenproof.engine.workspaces.template import Template
 from greenproof.model.errors import GreenproofError, Reason
 from greenproof.model.observation import Observation, describe_exit
 from greenproof.model.request import Fixtures
+from greenproof.model.secrets import own_secrets
 from greenproof.toolchains.base import Site
 from greenproof.toolchains.known import BUILDERS
 from greenproof.toolchains.results import Reader
@@ -43,12 +44,15 @@ class HelperRefused(GreenproofError):
 
 
 class Lane:
+    _forks = False
+
     def __init__(self, context: Context, workspace: Workspace, folder: Path) -> None:
         self.workspace = workspace
         self._context, self._folder = context, folder
         seen = workspace.seen_root / workspace.template.subfolder
         site = Site(workspace.workdir, folder, seen, lambda: workspace.confined or workspace.boxed)
-        self._reader = Reader(context.check, site)
+        self._reader = Reader(context.check, site, forks=self._forks)
+        self._secrets = own_secrets()
         self._steering = Steering(context, workspace, folder, self._reader)
         self._reaper = Reaper(str(folder))
         self._log_numbers = itertools.count()
@@ -214,7 +218,7 @@ class Lane:
     def _new_output(self) -> Output:
         log = self._folder / f"{next(self._log_numbers)}.log"
         aliases = [(os.fsencode(path), os.fsencode(name)) for path, name in self._steering.aliases]
-        return Output(log, self._context.check.fingerprint, aliases)
+        return Output(log, self._context.check.fingerprint, aliases, self._secrets)
 
 
 def _tells_of_refusal(launch: Launch | None, output: Output) -> bool:

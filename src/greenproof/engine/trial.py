@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from greenproof.model.conditions import Conditions
+from greenproof.model.conditions import AS_COLLECTED, Conditions
 from greenproof.model.findings import Dimension
 
 # Paths from the repository's root, each with the lines of Python whose runs are to be counted.
@@ -77,7 +77,7 @@ class Trial:
     survey: tuple[str, ...] = ()
     # Of chosen tests: end at the first that fails, or for a mutant, that fails an assertion.
     stops_at_failure: bool = False
-    # pytest collects these, and does not run them.
+    # pytest collects these, and does not run them. An order then only names the files to collect.
     leave_out: tuple[str, ...] = ()
     # If these fail, the runner counts them as passed, so its exit code speaks for the rest.
     forgiven: tuple[str, ...] = ()
@@ -132,6 +132,8 @@ class ForkPoint(StrEnum):
 class Fork:
     point: ForkPoint
     preload: tuple[str, ...] = ()
+    # Its forks choose among these tests, so it collects only their files.
+    among: tuple[str, ...] = AS_COLLECTED
 
 
 class Place(StrEnum):

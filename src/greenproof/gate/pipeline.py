@@ -23,7 +23,6 @@ def gate_pipeline(request: Request) -> Pipeline:
         repeats.repeat_change,
         owners.measure_known_flakes,
         run_past_the_excused,
-        guarding.begin_sensing,
         *([*guards, check_adequacy] if request.time_budget else [check_adequacy, *guards]),
         guarding.guard_approvals,
         try_new_tests,
@@ -48,7 +47,6 @@ def hook_pipeline() -> Pipeline:
         repeats.repeat_change,
         owners.measure_known_flakes,
         run_past_the_excused,
-        guarding.begin_sensing,
         guarding.guard_tests,
         check_adequacy,
         guarding.guard_source,
@@ -56,4 +54,10 @@ def hook_pipeline() -> Pipeline:
         try_new_tests,
         compare_behaviour,
     ]
+    return Pipeline(steps=steps, conclusion=repeats.conclude, stops_early=True)
+
+
+def fresh_run_pipeline() -> Pipeline:
+    """What no earlier judgement can stand in for."""
+    steps = [guarding.guard_files, first_run.first_run]
     return Pipeline(steps=steps, conclusion=repeats.conclude, stops_early=True)

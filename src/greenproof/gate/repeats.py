@@ -1,34 +1,42 @@
 """Repeating a change: the tests that it affects, or else the whole check."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from greenproof.engine.trial import Trial
+from greenproof.gate.chosen_repeats import (
+    ENOUGH_RUNS,
+    in_forks,
+    in_fresh_processes,
+    recorded_flakes,
+)
 from greenproof.judge.context import Context
-from greenproof.judge.disagreements import red, red_tests
-from greenproof.measure.affected import fitting, spread
-from greenproof.measure.counting import Pacer, count_runs, repeat
+from greenproof.judge.disagreements import red_tests
+from greenproof.measure.affected import edited_tests, fitting, spread
+from greenproof.measure.counting import Pacer, count_runs
+from greenproof.measure.warming import why_never_forked
 from greenproof.model.findings import Finding
 from greenproof.model.request import Target
 from greenproof.model.statistics import MIN_RUNS
 from greenproof.model.step_result import Repeats, StepResult, keeping
-from greenproof.model.tally import Tally
 from greenproof.model.test_id import TestId, by_file
 from greenproof.toolchains.results import can_choose_tests, choosable
 
-# A note in the evidence: the tests that disagreed with themselves when only some were repeated.
-_FLAKED_IN_PART = "flaked_in_part"
 # Of a slow check that was not steady. A revert control then looks closer.
 _WHOLE_RUNS_AFTER_A_RED = 3
-# The time goes to about so many repeats of fewer tests, and not to one of many.
-_REPEATS_AIMED_AT, _MOST_REPEATS = 4, 20
+# The time goes to at least so many repeats of fewer tests, and not to one of many.
+_FEWEST_REPEATS = 4
+# Of forked repeats. An agent that waits gets half.
+_STARTS_FOR_OLD_TESTS, _STARTS_FOR_NEW_TESTS = 2, 4
 
 
 def repeat_change(context: Context, so_far: StepResult) -> StepResult:
     first, counter, cache = context.first, context.counter, context.cache
 
     def recorded() -> StepResult:
-        return StepResult(findings=[red(*noted) for noted in cache.notes.get(_FLAKED_IN_PART, ())])
+        return StepResult(findings=recorded_flakes(context))
 
     old = {finding.test for finding in so_far.reds if finding.red_on_base}
     wrong = {test for test, outcome in first.tests.items() if outcome.is_wrong}
@@ -40,12 +48,14 @@ def repeat_change(context: Context, so_far: StepResult) -> StepResult:
             counter.target = Target(runs=repeats.runs)
             return StepResult(repeats=repeats)
     else:
-        most = MIN_RUNS if context.request.hurried else None
+        most, is_default = MIN_RUNS if context.request.hurried else None, counter.target.is_default
         counter.target = counter.target.for_repeats(context.seconds_a_run, most)
         runs = counter.target.planned_runs
         tests = all_affected(context) if steady and Pacer(context).wants_more() else None
-        if tests and _agree(context, tests, runs):
+        if tests and in_fresh_processes(context, tests, runs).processes:
             return StepResult(repeats=Repeats(runs=runs, tests=len(tests), best_run=first))
+        if steady and is_default and runs < ENOUGH_RUNS and (new := _new_tests(context)):
+            in_forks(context, new, 1, time.monotonic() + context.allowance.forks)
     with keeping(recorded):
         count_runs(context)
     clean = (v for v, _ in context.tally.seen() if v.exit_code == 0 and not v.retried)
@@ -73,48 +83,43 @@ def _reds(context: Context, so_far: StepResult) -> list[Finding]:
 
 def _within_a_share(context: Context) -> Repeats | None:
     """The repeats that fit in a share of one run. None: the whole check must be counted."""
-    first, seconds = context.first, context.allowance.repeats
-    until = time.monotonic() + seconds
+    first, allowance, times = context.first, context.allowance, context.first.results.seconds
     if context.change.is_inert:
         return Repeats(runs=1, best_run=first)
-    if not (can_choose_tests(first) and first.results.seconds):
+    seconds = allowance.new_tests if context.change.files_with_edited_tests else allowance.repeats
+    if not (can_choose_tests(first) and times):
         context.counter.target = Target(runs=1 + int(seconds / context.seconds_a_run))
         return None
-    affected = context.affected.tests
-    # One repeat of a slow test is better than none.
-    tests = affordable(context, seconds / _REPEATS_AIMED_AT) or tuple(
-        fitting(affected, first.results.seconds, seconds)[:1]
+    affected, new = context.affected.tests, _new_tests(context)
+    # A fork is cheap, so there are many, each with little time for old tests.
+    can_fork = not why_never_forked(context)
+    old = _affordable(
+        context, allowance.repeats / (2 * ENOUGH_RUNS if can_fork else _FEWEST_REPEATS)
     )
-    made = _agree(context, tests, _MOST_REPEATS, until) if tests else 0
-    if tests and not made:
+    # One repeat of a slow test is better than none.
+    if not (tests := _in_order(context, (*new, *old) or fitting(affected, times, seconds)[:1])):
+        return Repeats(runs=1, left_out=len(affected), best_run=first)
+    starts = _STARTS_FOR_NEW_TESTS if new else _STARTS_FOR_OLD_TESTS
+    starts //= 2 if context.request.hurried else 1
+    made = in_forks(context, tests, starts, time.monotonic() + allowance.forks)
+    made = made or in_fresh_processes(context, tests, ENOUGH_RUNS, time.monotonic() + seconds)
+    if not made.processes:
         return None
-    left_out = len(set(affected) - set(tests))
-    repeats = Repeats(runs=1 + made, left_out=left_out, best_run=first)
-    return replace(repeats, tests=len(tests)) if tests else repeats
+    return Repeats(
+        runs=1 + made.processes,
+        forks=made.forks,
+        tests=len(tests),
+        left_out=len(set(affected) - set(tests)),
+        best_run=first,
+    )
 
 
-def _agree(context: Context, tests: tuple[str, ...], most: int, until: float | None = None) -> int:
-    """How many runs of these tests passed, or 0 if any did not.
-
-    Only their tests count: a part of a suite may miss a coverage threshold.
-    """
-    part, all_passed = Tally(), True
-    try:
-        for run in repeat(context, tests, most):
-            part.add(run, plain=True)
-            all_passed &= run.tests.keys() >= set(tests)
-            all_passed &= not any(run.tests[test].is_wrong for test in run.tests.keys() & tests)
-            # A failure is worth the time that it takes to tell a flake from a steady one.
-            done = all_passed or part.flakes or len(part) >= MIN_RUNS
-            if until and done and time.monotonic() + run.seconds > until:
-                break
-    finally:
-        # Tests that fail in every one of these runs only need the others before them.
-        if part.flakes:
-            noted = [(f.test, f.failure, f.history) for f in red_tests(part)]
-            context.cache.note(_FLAKED_IN_PART, noted)
-            context.cache.note("faulty")
-    return len(part) if all_passed and not part.flakes else 0
+def _new_tests(context: Context) -> tuple[str, ...]:
+    """Those that are new or edited, as far as they fit."""
+    first, seconds = context.first, context.allowance.new_tests
+    edited = spread(edited_tests(context.change, choosable(first)))
+    fit = partial(fitting, edited, first.results.seconds)
+    return _in_order(context, fit(seconds / _FEWEST_REPEATS) or fit(seconds)[:1])
 
 
 def all_affected(context: Context) -> tuple[str, ...] | None:
@@ -127,7 +132,7 @@ def all_affected(context: Context) -> tuple[str, ...] | None:
     return _in_order(context, affected.tests)
 
 
-def affordable(context: Context, seconds: float) -> tuple[str, ...]:
+def _affordable(context: Context, seconds: float) -> tuple[str, ...]:
     """The likeliest tests that take about so long together. Where unsure, others fill the time."""
     affected, times = context.affected, context.first.results.seconds
     chosen = fitting(affected.tests, times, seconds)
@@ -136,10 +141,10 @@ def affordable(context: Context, seconds: float) -> tuple[str, ...]:
         near = by_file(chosen)
         others = sorted(spread(choosable(context.first)), key=lambda t: TestId(t).file not in near)
         chosen = fitting(dict.fromkeys((*chosen, *others)), times, seconds)
-    return _in_order(context, tuple(chosen))
+    return _in_order(context, chosen)
 
 
-def _in_order(context: Context, tests: tuple[str, ...]) -> tuple[str, ...]:
+def _in_order(context: Context, tests: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(set(tests).__contains__, choosable(context.first)))
 
 
@@ -150,7 +155,7 @@ def _may_be_kept(context: Context, tests: tuple[str, ...]) -> bool:
     """
     change, reach = context.change, context.change.probed_run.reach
     users = {test for path in change.files for test in (reach.tests_of(path) if reach else ())}
-    if not (order := _in_order(context, tuple(users.intersection(tests)))):
+    if not (order := _in_order(context, users.intersection(tests))):
         return False
     conditions = replace(context.draw(), order=order, twice=True)
     run = context.run(Trial(conditions=conditions, probes=change.probes))

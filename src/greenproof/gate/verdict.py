@@ -19,6 +19,8 @@ from greenproof.model.test_id import TestId
 from greenproof.model.text import duration, listing, percent, plural
 from greenproof.model.verdict import Headline, ReportView, Row, Verdict
 
+# A flake that is more frequent would have been noticed without us.
+_WEAKEST_BOUND = 0.15
 _TO_APPROVE = (
     "If the change is meant, a person runs this in a terminal. In this folder, its first two words "
     "are enough:"
@@ -35,6 +37,8 @@ class GateResult(Judged):
     repeated_tests: Annotated[int | None, described("Null: the whole check.")]
     tests_not_repeated: int
     repeat_flake_bound: float | None
+    forked_runs: int
+    warm_flake_bound: Annotated[float | None, described("Of the forked runs.")]
     violations: list[Violation]
     approvals: list[Excused]
     baseline: BaselineReview | None
@@ -48,6 +52,7 @@ class GateResult(Judged):
 def gate_result(report: Report) -> GateResult:
     repeats, patch = report.repeats, report.patch
     runs, tests = (repeats.runs, repeats.tests) if repeats else (len(report.tally), None)
+    forks = repeats.forks if repeats else 0
     return GateResult(
         **vars(Judged.of(report)),
         base=patch.base if patch else None,
@@ -58,6 +63,8 @@ def gate_result(report: Report) -> GateResult:
         repeated_tests=tests,
         tests_not_repeated=repeats.left_out if repeats else 0,
         repeat_flake_bound=None if report.reds or not repeats else _bound(report, runs),
+        forked_runs=forks,
+        warm_flake_bound=_bound(report, forks) if forks and not report.reds else None,
         violations=report.violations,
         approvals=list(map(Excused.of, report.approved)),
         baseline=review_baseline(report),
@@ -125,6 +132,7 @@ def _reason(report: Report) -> Reason | None:
 def _rows(report: Report, runs: int) -> list[Row]:
     violations, reds = report.violations, report.reds
     outcome = f"had {len(reds)} red, of which {_excused(reds)}" if reds else "agreed"
+    outcome = f"{plural(runs, 'run')} {outcome}"
     is_red = any(red.is_error for red in reds)
     approved = f", and {len(report.approved)} approved" if report.approved else ""
     if report.repeats and not reds:
@@ -141,7 +149,7 @@ def _rows(report: Report, runs: int) -> list[Row]:
         Row(
             "repeats",
             Status.FAIL if is_red else unless_failed,
-            f"{plural(runs, 'run')} {outcome}.",
+            f"{outcome}.",
         ),
         report.gate(Gate.ADEQUACY),
     ]
@@ -152,12 +160,19 @@ def _bound(report: Report, runs: int) -> float:
 
 
 def _agreement(report: Report, repeats: Repeats) -> str:
-    said = "passed, and no test was repeated"
-    if repeats.runs > 1:
+    runs = repeats.forks or repeats.runs
+    said = f"{plural(runs, 'forked run' if repeats.forks else 'run')} agreed"
+    if runs == 1:
+        said = "1 run passed, and no test was repeated"
+    elif (bound := _bound(report, runs)) > _WEAKEST_BOUND:
+        said += ", too few to rule out a flake"
+    else:
         whose = f"the flake rate of {'those tests' if repeats.tests else 'the check'}"
-        said = f"agreed, so {whose} is at most {percent(_bound(report, repeats.runs))}"
+        said += f", so {whose} is at most {percent(bound)}"
+    if repeats.forks:
+        said += f". Start-up and hash seeds were tried {repeats.runs} times"
     if repeats.left_out:
-        said += f". There was no time for {plural(repeats.left_out, 'more affected test')}"
+        said += f". Not repeated: {plural(repeats.left_out, 'affected test')}"
         said += "; --runs N repeats them all"
     return said
 
@@ -212,7 +227,11 @@ def _on_violations(violations: list[Violation]) -> Headline:
 
 def _passed(report: Report) -> str:
     assert report.repeats
-    runs, tests, reds = report.repeats.runs, report.repeats.tests, report.reds
+    runs, tests, reds = (
+        report.repeats.forks or report.repeats.runs,
+        report.repeats.tests,
+        report.reds,
+    )
     repeated = plural(tests, "affected test") if tests else "the check"
     agreed = f"{plural(runs, 'run')} of {repeated} agreed"
     if runs == 1 and report.request.target.runs == 1 and not report.reused_runs:

@@ -11,8 +11,9 @@ from greenproof.guards.inspection import Inspection
 from greenproof.measure.affected import spread
 from greenproof.model.findings import Finding, violation
 from greenproof.model.observation import Note, Observation, Outcome
-from greenproof.model.step_result import Begun, StepResult
+from greenproof.model.step_result import StepResult
 from greenproof.model.test_id import TestId, by_file
+from greenproof.proof.behaviour.comparison import Comparison
 from greenproof.toolchains.literals import literals
 from greenproof.toolchains.results import can_choose_tests
 
@@ -25,12 +26,6 @@ class Sensing:
     def __init__(self, inspection: Inspection, experiments: Experiments) -> None:
         self._inspection, self._experiments = inspection, experiments
         self._sources = [s for s in self._experiments.sources if s.toolchain.has_sensors]
-
-    def begin(self) -> Begun:
-        """Start the run now, beside the steps that come before the guards."""
-        if self._tests == ():
-            return {}
-        return {SENSORS: self._experiments.begin(self.trial(self._tests, SENSORS))}
 
     @property
     def has_failed(self) -> bool:
@@ -65,8 +60,7 @@ class Sensing:
     def _run(self) -> Observation | None:
         if self._tests == ():
             return None
-        wait = self._inspection.begun.pop(SENSORS, None)
-        run = wait() if wait else self._experiments.run(self.trial(self._tests, SENSORS))
+        run = self._experiments.run(self.trial(self._tests, SENSORS))
         self._experiments.note_denial(run)
         return run
 
@@ -95,9 +89,10 @@ class Sensing:
         return experiments.in_order(experiments.affordable(ranked) or ranked[:1])
 
     def _were_red(self, tests: tuple[str, ...]) -> list[str]:
-        """A loop has run its start already."""
-        if self._inspection.context.request.of_change:
-            return []
+        context = self._inspection.context
+        if context.request.of_change:
+            return spread(Comparison.of(context).turned)
+        # A loop has run its start already.
         return [
             test for test in tests if self._inspection.start.tests.get(test) is not Outcome.PASSED
         ]

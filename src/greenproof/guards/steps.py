@@ -92,12 +92,6 @@ def guard_tests(context: Context, so_far: StepResult) -> StepResult:
     return _ask_until_one_objects(ON_TESTS, inspection)
 
 
-def begin_sensing(context: Context, so_far: StepResult) -> StepResult:
-    if not _has_source_to_guard(context):
-        return StepResult()
-    return StepResult(begun=SourceInspection(context, so_far).sensing.begin())
-
-
 def guard_source(context: Context, so_far: StepResult) -> StepResult:
     if not _has_source_to_guard(context):
         return StepResult()

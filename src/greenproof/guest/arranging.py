@@ -58,7 +58,7 @@ class Arranging:
         if plan.current["leave_out"]:
             portable, left_out = Events().portable, set(plan.current["leave_out"])
             session.items[:] = [i for i in session.items if portable(i.nodeid) not in left_out]
-        if plan.current["order"]:
+        elif plan.current["order"]:
             portable = Events().portable
             items = {portable(item.nodeid): item for item in session.items}
             session.items[:] = [items[test] for test in plan.current["order"] if test in items]

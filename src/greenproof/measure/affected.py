@@ -30,9 +30,17 @@ def affected_tests(change: Change, run: Observation) -> Affected:
         hits = run.reach.tests_of(path) if run.reach else set()
         reaching |= hits
         neighbours += own or (() if hits - {""} else named_after(path, by_module))
-        complete &= bool(own) or _acts_only_in(change, path, run)
+        complete &= bool(own) or change.acts_only_in_tests(path)
     reached = sorted(filter(reaching.__contains__, tests), key=run.results.seconds_of)
-    ranked = (*edited_tests(change, tests), *spread(reached), *neighbours)
+    place = {test: number for number, test in enumerate(reached)}
+    lines = (
+        line for path in paths if run.reach for line in run.reach.counts.get(path, {}).values()
+    )
+    # So that even a small sample runs every changed line.
+    quickest = (
+        min(users, key=place.__getitem__) for line in lines if (users := line.keys() & place.keys())
+    )
+    ranked = (*edited_tests(change, tests), *quickest, *spread(reached), *neighbours)
     return Affected(tuple(dict.fromkeys(ranked)), complete)
 
 
@@ -84,13 +92,3 @@ def fitting(tests: Iterable[str], seconds: Mapping[str, float], allowed: float) 
             chosen.append(test)
             allowed -= cost
     return chosen
-
-
-def _acts_only_in(change: Change, path: str, run: Observation) -> bool:
-    """Whether only the tests that were seen to run it can feel this file's change."""
-    if not (run.reach and toolchain_of(path).has_sensors) or path in run.reach.uncounted:
-        return False
-    source = next((file for file in change.code.touched if file.path == path), None)
-    if not source or source.old.outside_bodies() != source.new.outside_bodies():
-        return False
-    return path in run.reach.counts and "" not in run.reach.tests_of(path)

@@ -31,19 +31,23 @@ class BaseRun:
         return cls(command=request.check.command, tree=tree, run=run, ids=frozenset(ids))
 
 
-def without_what_passes(whole: Trial, final: Observation) -> Trial:
-    """The guards ask only about the tests that do not pass now. pytest can list the rest."""
+def without_what_passes(whole: Trial, final: Observation, files: tuple[str, ...]) -> Trial:
+    """The guards ask only about the tests that do not pass now. pytest can list the rest.
+
+    It collects only `files`, if there are any.
+    """
     if not final.results.suite or (final.green and not final.clean):
         return whole
-    passed = (test for test, outcome in final.tests.items() if outcome is Outcome.PASSED)
-    return Trial(conditions=replace(whole.conditions, order=AS_COLLECTED), leave_out=tuple(passed))
+    passed = tuple(test for test, outcome in final.tests.items() if outcome is Outcome.PASSED)
+    order = files if files and passed else AS_COLLECTED
+    return Trial(conditions=replace(whole.conditions, order=order), leave_out=passed)
 
 
-def with_the_rest(run: Observation, trial: Trial) -> Observation:
-    """The tests that were collected and left out are taken to have passed."""
+def with_the_rest(run: Observation, trial: Trial, alike: dict[str, Outcome]) -> Observation:
+    """The tests that were collected and left out are taken to have passed, as are `alike`."""
     if trial.leave_out and run.results.suite and not (run.tests and run.ended_early):
         listed = dict.fromkeys(run.results.suite.test_set & set(trial.leave_out), Outcome.PASSED)
-        if listed:
+        if listed := alike | listed:
             results = replace(run.results, tests=listed | run.results.tests, obstacle=None)
             return replace(run, results=results)
     return run

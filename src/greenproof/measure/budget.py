@@ -12,9 +12,6 @@ from threading import Event
 from greenproof.engine.scheduler import OutOfTime
 from greenproof.model.errors import Interrupted
 
-# A check that takes no longer is simply run again, whole.
-QUICK_SECONDS = 1.0
-
 
 class Budget:
     def __init__(self, seconds: float | None, cancel: Event) -> None:
@@ -69,7 +66,18 @@ class Allowance:
 
     @property
     def repeats(self) -> float:
-        return max((0.1 if self.hurried else 0.3) * self.seconds_a_run, self._floor)
+        """For repeating tests that were there before."""
+        return max((0.1 if self.hurried else 0.3) * self.seconds_a_run, self._floor / 8)
+
+    @property
+    def new_tests(self) -> float:
+        """For repeats, where tests are new or edited."""
+        return max(self.repeats, self._floor)
+
+    @property
+    def forks(self) -> float:
+        """For forked repeats, which mostly have done enough much sooner."""
+        return max(self.repeats, 8)
 
     @property
     def likeliest_tests(self) -> float:
@@ -79,17 +87,22 @@ class Allowance:
     @property
     def experiment(self) -> float:
         """For the tests in which the guards' sensors watch the change."""
-        return max(0.03 * self.seconds_a_run, self._floor / 4)
+        return max(0.03 * self.seconds_a_run, 0.3)
 
     @property
     def comparison(self) -> float:
         """For the tests whose calls are made on the old and the new code."""
-        return max(0.05 * self.seconds_a_run, min(3.0, self._floor))
+        return max(0.05 * self.seconds_a_run, 0.3)
+
+    @property
+    def old_code(self) -> float:
+        """For finding the tests that fail without the change."""
+        return max(self.comparison, min(3.0, self._floor))
 
     @property
     def further_mutants(self) -> float:
         """For the mutants of functions that have a kill already. They can only add warnings."""
-        return max(0 if self.hurried else 0.15 * self.seconds_a_run, self._floor)
+        return 0 if self.hurried else max(0.15 * self.seconds_a_run, 1)
 
     @property
     def _floor(self) -> float:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,8 +14,8 @@ from greenproof.measure.changed_code import ChangedCode, read_changed_code
 from greenproof.measure.context import RunContext
 from greenproof.measure.workbench import Workbench
 from greenproof.model.errors import GreenproofError, Reason, UsageError
-from greenproof.model.observation import Observation
-from greenproof.model.test_id import TestId
+from greenproof.model.observation import Observation, Outcome
+from greenproof.model.test_id import TestId, by_file
 from greenproof.repo.bases import Base, base_at
 from greenproof.repo.changes import changed_paths, patch_id
 from greenproof.repo.history import is_ancestor
@@ -37,6 +37,7 @@ from greenproof.toolchains.known import (
     is_setting,
     is_test_module,
     language_of,
+    toolchain_of,
 )
 from greenproof.toolchains.pragmas import without_added_pragmas
 from greenproof.toolchains.source import Source
@@ -215,9 +216,45 @@ class Change:
         context = self._context
         if self.base.tree == self.snapshot.tree:
             return lambda: context.first
-        trial = without_what_passes(context.fresh_trial(), context.first)
+        first, files = context.first, self._files_in_doubt()
+        trial = without_what_passes(context.fresh_trial(), first, files or ())
+        added = [path for path in self.of_tests if self.files[path] == "A"]
+        alike = {
+            test: first.tests[test]
+            for file, tests in (by_file(first.tests) if files is not None else {}).items()
+            if file not in (files or ()) and not any(map(TestId(file).is_in, added))
+            for test in tests
+        }
+        if files == () and alike:
+            return lambda: replace(first, results=replace(first.results, tests=alike))
         wait = context.begin(self.base_engine, trial)
-        return lambda: with_the_rest(wait(), trial)
+        return lambda: with_the_rest(wait(), trial, alike)
+
+    def _files_in_doubt(self) -> tuple[str, ...] | None:
+        """The test files that may have held other tests at the base, or passed more. None: any."""
+        first = self._context.first
+        if not (self._context.request.of_change and first.results.suite and first.clean):
+            return None
+        # An added file had no tests there.
+        found = {TestId(t).file: True for t, how in first.tests.items() if how != Outcome.PASSED}
+        for path, how in self.files.items():
+            if own := [file for file in by_file(first.tests) if TestId(file).is_in(path)]:
+                if not is_test_module(path) or own[1:]:
+                    return None
+                found[own[0]] = how != "A"
+            elif not (is_unread_doc(path, first) or self.acts_only_in_tests(path)):
+                return None
+        return tuple(filter(found.get, found))
+
+    def acts_only_in_tests(self, path: str) -> bool:
+        """Whether only the tests that were seen to run it can feel this file's change."""
+        reach = self.probed_run.reach
+        if not (reach and toolchain_of(path).has_sensors) or path in reach.uncounted:
+            return False
+        source = next((file for file in self.code.touched if file.path == path), None)
+        if not source or source.old.outside_bodies() != source.new.outside_bodies():
+            return False
+        return path in reach.counts and "" not in reach.tests_of(path)
 
     @cached_property
     def base_run(self) -> BaseRun:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from greenproof.engine.scheduler import Engine
 from greenproof.engine.trial import Mode, Probes, Trial
-from greenproof.measure.budget import QUICK_SECONDS, Allowance
+from greenproof.measure.budget import Allowance
 from greenproof.measure.calibration import Calibration, Calibrator
 from greenproof.measure.evidence.cache import Counter, EvidenceCache
 from greenproof.measure.workbench import Workbench
@@ -118,7 +118,7 @@ class RunContext:
 
     @property
     def is_quick(self) -> bool:
-        return self.seconds_a_run <= QUICK_SECONDS
+        return self.seconds_a_run <= traits_of(self.first.results).quick_seconds
 
     @property
     def allowance(self) -> Allowance:

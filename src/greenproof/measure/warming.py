@@ -6,6 +6,7 @@ from dataclasses import replace
 from greenproof.engine.forks import ForkRefused
 from greenproof.engine.trial import Fork, ForkPoint, Trial
 from greenproof.measure.context import RunContext
+from greenproof.model.conditions import AS_COLLECTED
 from greenproof.model.observation import Observation
 from greenproof.toolchains.pytest import direct_words
 from greenproof.toolchains.results import traits_of
@@ -22,20 +23,21 @@ class Warming:
         model: Observation | None,
         *,
         preload: tuple[str, ...] | None = None,
+        among: tuple[str, ...] = AS_COLLECTED,
     ) -> None:
         """A fork must repeat `model`, or give what some counted fresh run gave.
 
         Without one, the caller makes its own controls.
         With `preload`, no fork has any of the project's code loaded.
         """
-        self._context, self._model = context, model
+        self._context, self._model, self._among = context, model, among
         self._modules = preload or ()
         self._points = list(ForkPoint)[preload is not None :]
         self._fork: Fork | None = None
         self.reasons: list[str] = []
         # Runs that differed from the fresh ones at a fork point that we then kept.
         self.odd_runs: list[Observation] = []
-        if reason := _why_never(context):
+        if reason := why_never_forked(context):
             self.give_up(reason)
 
     def fork(self) -> Fork | None:
@@ -46,7 +48,8 @@ class Warming:
                 self._points.pop(0)
                 continue
             try:
-                self._try(Fork(point, self._modules if point is ForkPoint.IMPORTS else ()))
+                preload = self._modules if point is ForkPoint.IMPORTS else ()
+                self._try(Fork(point, preload, self._among))
             except ForkRefused as refusal:
                 self.step_down(refusal)
         return self._fork
@@ -85,7 +88,7 @@ class Warming:
         raise ForkRefused("forks from there give another result than fresh runs")
 
 
-def _why_never(context: RunContext) -> str | None:
+def why_never_forked(context: RunContext) -> str | None:
     check = context.request.check
     if context.request.is_remote:
         return "runs are forked only on this machine"

@@ -66,7 +66,9 @@ class Adequacy:
 class Repeats:
     """How a change was repeated."""
 
+    # Processes that were started, and the runs that were forked from them.
     runs: int
+    forks: int = 0
     # How many tests were in each. None: the whole check.
     tests: int | None = None
     # The affected tests for which there was no time.

@@ -29,6 +29,7 @@ from greenproof.proof.kills import Fate, fate, is_denied
 from greenproof.proof.mutant_runner import MutantRunner
 from greenproof.proof.summary import adequacy_of
 from greenproof.proof.unseen import untested_before, why_not_run, with_unseen_runs
+from greenproof.toolchains.known import is_doc
 from greenproof.toolchains.python import PYTHON
 
 DEFAULT_SECONDS = 600.0
@@ -57,7 +58,7 @@ class Assessment:
         self._warnings: list[str] = []
 
     def make(self) -> StepResult:
-        others = (path for path in self._code.others if path not in _OWN_FILES)
+        others = (path for path in self._code.others if path not in _OWN_FILES and not is_doc(path))
         if rest := [path for path in others if not self._is_exempt(path)]:
             self._warnings.append(
                 f"Adequacy did not measure {listing(rest)}: it does not know them as source code."

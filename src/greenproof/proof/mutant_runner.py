@@ -26,8 +26,10 @@ from greenproof.toolchains.source import Source
 _APPEALS = 4
 # So many are enough against tests that take over this share of a run.
 _COSTLY_SURVIVORS, _COSTLY_SHARE = 3, 0.25
-# Starting a server to fork from collects every test, which a few runs do not earn back.
-_RUNS_WORTH_FORKING = 6
+# What it takes to earn back a server that collects every test, and a second server.
+_RUNS_WORTH_FORKING, _RUNS_WORTH_MORE_SERVERS = 6, 40
+# A gate tries so many in functions that have a kill, however long they take.
+_FURTHER_MUTANTS = 2
 _LONGEST_ROW = 60
 _CHECKS_SOMETHING = re.compile(r"assert|\b(raises|warns|fail|expect)\b|\b_?(check|verify)_\w+\(")
 
@@ -47,7 +49,9 @@ class MutantRunner:
         )
         further = math.inf if self._tries_all else context.allowance.further_mutants
         self._further_until = time.monotonic() + further
+        self._further_left = 0 if request.hurried else _FURTHER_MUTANTS
         self._killed: set[Scope] = set()
+        self._met_only_some: set[int] = set()
         # For each scope, a run that was kept from a service.
         self.denied: dict[Scope, Observation] = {}
         self._mode = context.mode
@@ -71,7 +75,10 @@ class MutantRunner:
         typed = {canary.scope for canary in survivors if canary.mutant.keeps_types}
         self._appeal([c for c in survivors if c.mutant.keeps_types or c.scope not in typed])
         for canary in canaries:
-            if canary.fate is Fate.SURVIVED and canary.flaky_reds:
+            is_unsure = canary.scope in self._killed and id(canary) in self._met_only_some
+            if canary.fate is Fate.SURVIVED and is_unsure:
+                canary.fate = None
+            elif canary.fate is Fate.SURVIVED and canary.flaky_reds:
                 is_needed = canary.scope not in self._killed
                 self._settle(
                     canary, self._by_a_flake(canary, tests) if is_needed else Fate.UNDECIDED
@@ -80,17 +87,22 @@ class MutantRunner:
     def _try_everywhere(self, canaries: list[Canary], tests: MutantTests, *, few: bool) -> None:
         context, suite = self._context, tests.suite
         canaries = [canary for canary in canaries if canary.fate is None]
-        python = [c for c in canaries if suite and c.covered.source.toolchain.has_sensors]
+        python = [
+            c for c in canaries if c.covered.source.toolchain.has_sensors and self._is_wanted(c)
+        ]
         runs = len(python) if self._has_time() else 2 * len({c.scope for c in python})
         waiting = {id(canary) for canary in canaries}
-        if suite and (runs >= _RUNS_WORTH_FORKING or self._tries_all):
+        among = tests.all_of(python, few=few)
+        if suite and (among or runs >= _RUNS_WORTH_FORKING or self._tries_all):
+            jobs = self._mode.jobs if runs >= _RUNS_WORTH_MORE_SERVERS else 1
             # New code can be swapped into a collected suite, unless the old ran at import.
             swapped = list(filter(tests.runs_only_in_tests, python))
             for part, preload in ((swapped, None), (python, suite.packages)):
-                warming = Warming(context, None, preload=preload)
+                warming = Warming(context, None, preload=preload, among=among)
                 while fork := warming.fork():
                     try:
-                        self._try(part, waiting, tests, replace(self._mode, fork=fork), few)
+                        mode = replace(self._mode, fork=fork, jobs=jobs)
+                        self._try(part, waiting, tests, mode, few)
                         break
                     except ForkRefused as refusal:
                         warming.step_down(refusal)
@@ -115,6 +127,7 @@ class MutantRunner:
                     and costly_survivors[canary.scope] < _COSTLY_SURVIVORS
                 ):
                     self._context.progress.activity(f"Mutant {number} of {len(chosen)}")
+                    self._further_left -= canary.scope in self._killed
                     trial = self._mutated([canary], selection, mode)
                     by_trial[id(trial)] = canary, selection
                     yield trial
@@ -123,6 +136,8 @@ class MutantRunner:
             canary, selection = by_trial.pop(id(trial))
             waiting.discard(id(canary))
             found = self._fate(canary, run, self._controls[selection, mode])
+            if few and tests.is_a_guess(canary):
+                self._met_only_some.add(id(canary))
             if found is not Fate.SURVIVED or tests.holds_all(canary, selection) or not few:
                 self._settle(canary, found)
                 costly_survivors[canary.scope] += found is Fate.SURVIVED and self._is_costly(
@@ -161,7 +176,7 @@ class MutantRunner:
             self._settle(canary, self._fate(canary, run, self._controls[None, self._mode]))
 
     def _has_time(self) -> bool:
-        return time.monotonic() < self._further_until
+        return self._further_left > 0 or time.monotonic() < self._further_until
 
     def _is_wanted(self, canary: Canary) -> bool:
         return canary.scope not in self._killed or (canary.is_of_change and self._has_time())

@@ -41,8 +41,19 @@ class MutantTests:
             self._chosen[*key, few] = tuple(filter(tests.__contains__, self._all)) or None
         return self._chosen[*key, few]
 
+    def all_of(self, canaries: Sequence[Canary], *, few: bool) -> tuple[str, ...]:
+        """Empty if one of them meets the whole check."""
+        selections = {self.of(canary, few=few) for canary in canaries}
+        tests = {test for selection in selections for test in selection or ()}
+        return () if None in selections else tuple(filter(tests.__contains__, self._all))
+
     def holds_all(self, canary: Canary, selection: Selection) -> bool:
         return selection is None or set(selection) >= set(self._reaching(canary))
+
+    def is_a_guess(self, canary: Canary) -> bool:
+        """Nothing says which tests reach it, and the few that it meets first are not all."""
+        few = self.of(canary, few=True)
+        return not self._reaching(canary) and few is not None and len(few) < len(self._all)
 
     def seconds(self, selection: Selection) -> float:
         whole = self._context.seconds_a_run
@@ -58,7 +69,8 @@ class MutantTests:
         return self._all if self.suite else []
 
     def _few(self, group: list[Canary]) -> set[str]:
-        lines = {canary.mutant.line: canary for canary in group}.values()
+        # One for each set of tests that is known to reach them.
+        lines = {frozenset(canary.tests): canary for canary in group}.values()
         near = set(named_after(group[0].covered.source.path, self._by_module))
         name = group[0].mutant.owner.rpartition(".")[2].strip("_").lower()
         chosen: set[str] = set()

@@ -14,6 +14,7 @@ from greenproof.model.observation import Observation, Outcome
 from greenproof.model.proof import Before, NewTest, Proof
 from greenproof.model.step_result import StepResult
 from greenproof.model.test_id import TestId, are_single, by_file
+from greenproof.proof.behaviour.comparison import Comparison
 from greenproof.toolchains.known import (
     is_doc,
     is_test_module,
@@ -45,7 +46,8 @@ def _on_the_old_code(context: Context, edited: list[str]) -> list[NewTest]:
     if all(p in change.of_tests or p in same or is_doc(change.shown(p)) for p in change.files):
         return []
     tests, overlay = _new_or_edited(context, edited), change.new_tests
-    found: dict[str, Before] = {}
+    known = Comparison.of(context).old_run
+    found = {t: how for t in tests if known and t in known.tests and (how := _before(t, known))}
     # A file that cannot be imported may keep the runner from starting any other.
     while rest := tuple(test for test in tests if test not in found):
         context.progress.activity("Running the new tests without the change")

@@ -63,6 +63,8 @@ class Traits:
     # After it has chosen, so that one seed gives each set of tests another order.
     shuffles_last: bool = False
     one_process: bool = False
+    # A check that takes no longer is simply run again whole, since a part would save little.
+    quick_seconds: float = 1.0
     # Its tests run side by side, on as many threads as `thread_schedule` asks for.
     shares_threads: bool = False
     # It runs tests in any order that it is given, and can be forked once it has started.

@@ -28,6 +28,7 @@ from greenproof.toolchains.base import (
 )
 
 DOCTEST = "(doc)"
+_SECONDS_TO_BUILD_A_DOCTEST = 0.3
 _BINARY = re.compile(
     r"^ +(?:Running (?:.* \(|`(?:.*? )?)\S*?([^/\s]+-[0-9a-f]{16})\b.*|Doc-tests (\S+))$", re.M
 )
@@ -56,6 +57,8 @@ class Cargo:
             shuffles_last=True,
             one_process=True,
             shares_threads=True,
+            # Chosen tests take hundredths of a second, and each mutant a build.
+            quick_seconds=0.2,
         )
     }
 
@@ -135,6 +138,9 @@ class Output:
         outputs, places = dict(_OUTPUT.findall(said)), Counter[tuple[str, str]]()
         # A test's own output may come between its name and its outcome.
         tests = {found["name"]: found for found in _TEST.finditer(_OUTPUT.sub("", said))}
+        # Only their total is printed.
+        seconds = sum(map(float, re.findall(r"; finished in (\d+\.\d+)s$", said, re.M)))
+        seconds = max(seconds / (len(tests) or 1), _SECONDS_TO_BUILD_A_DOCTEST * is_rustdoc)
         for name in sorted({*tests, *failed}, key=lambda n: _line_of(tests.get(n))):
             found = tests.get(name)
             word = found and found["word"]
@@ -153,7 +159,7 @@ class Output:
                     f"{found['item']} {DOCTEST}{number}".lstrip(),
                     self._near(root, place[0]),
                 )
-            self._add(file, name, outcome, output)
+            results.seconds[self._add(file, name, outcome, output)] = seconds
         if not summaries:
             results.cut_short = True
             if not failed and all(found["word"] for found in tests.values()):

@@ -32,6 +32,7 @@ _SUPPRESSION = re.compile(
     r"|#!?\[(allow|expect)\(.*?\)\]|@Suppress\w*\(.*?\)|@(typing\.)?no_type_check\b",
     re.IGNORECASE,
 )
+_REMARK = re.compile(r"(#|//) +\w(?!.*coding[:=])")
 _STANDS_ALONE = re.compile(r"\s*(#|//|/?\*|--)")
 
 
@@ -66,6 +67,17 @@ def without_suppressions(source: Source, spans: Iterable[tuple[int, int]]) -> by
         keeps_return = text[end - 1] == "\r" and not is_whole_line
         cuts.append((start, end + is_whole_line - keeps_return, ""))
     return source.edited(cuts)
+
+
+def without_remarks(source: Source) -> bytes:
+    """Without the line comments that are plainly for people."""
+    comments = (node for node in source.find("comment", "line_comment"))
+    remarks = (node for node in comments if _is_a_remark(node.text()))
+    return without_suppressions(source, map(span_of, remarks)).strip(b"\r\n")
+
+
+def _is_a_remark(text: str) -> bool:
+    return bool(_REMARK.match(text)) and not (_SUPPRESSION.search(text) or _PRAGMA.search(text))
 
 
 def _added(

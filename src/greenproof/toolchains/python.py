@@ -21,7 +21,7 @@ from greenproof.toolchains.python_tests import (
     only_adds_fixtures,
     without_other_tests,
 )
-from greenproof.toolchains.source import OPERATORS, Language, Source, lines_of, name_of
+from greenproof.toolchains.source import OPERATORS, Language, Source, name_of
 
 # pytest, when it is called directly, reads none of these.
 _OTHER_TOOLS = frozenset(
@@ -151,11 +151,8 @@ class Python(Toolchain):
         """With its decorators."""
         if not (lines := super().lines_of_test(test, source)):
             return None
-        for whole in map(lines_of, source.find("decorated_definition")):
-            is_own = source.function_at(whole[0]) in ("", ".".join(test.scopes))
-            if is_own and whole[-1] == lines[-1] and lines[0] - whole[0] < 200:
-                return whole
-        return lines
+        start = next(f.span[0] for f in source.outermost if f.lines == lines)
+        return range(source.text.count("\n", 0, start) + 1, lines.stop)
 
     def is_for_elsewhere(self, function: SgNode) -> bool:
         conditions = (outer.field("condition") for outer in function.ancestors())

@@ -99,14 +99,15 @@ def lost_results(run: Observation) -> str | None:
 
 
 class Reader:
-    def __init__(self, check: Check, site: Site) -> None:
+    def __init__(self, check: Check, site: Site, *, forks: bool = False) -> None:
         self._site = site
         self._only_pytest = bool(direct_words(check.command))
         self._junit = JUnit(check.junit) if check.junit else None
         # Our flags would displace the reporter that writes the user's own report.
-        self._frameworks: list[Framework] = (
-            [Pytest(), self._junit] if self._junit else [f() for f in _FRAMEWORKS]
-        )
+        self._frameworks: list[Framework] = [Pytest(), *filter(None, [self._junit])]
+        # Looking for the other runners' files would take a good part of a fork's time.
+        if not (self._junit or forks):
+            self._frameworks = [framework() for framework in _FRAMEWORKS]
         quiet = (t.framework for t in TOOLCHAINS if self._junit and t.keeps_reports)
         self._steered = [*self._frameworks, *(framework() for framework in quiet if framework)]
 
@@ -125,7 +126,7 @@ class Reader:
         results = found[0] if found else Results(source="exit_code")
         if len(found) > 1:
             results = self._with_report(*found) if self._junit else _together(found)
-        results.failures = masked(results.failures)
+        results.failures = results.failures and masked(results.failures)
         results.shuffled = (self._site.run_folder / SHUFFLED_FILE).exists()
         if (notes := self._site.run_folder / NOTES_FILE).exists():
             # A kill can cut the last line short.

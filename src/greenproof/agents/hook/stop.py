@@ -6,6 +6,7 @@ from pathlib import Path
 
 from greenproof.agents.hook.agent_work import AgentWork
 from greenproof.agents.hook.block_limit import Answer, note_judged, with_advice_once
+from greenproof.agents.hook.same_code import earlier_answer, keep_answer
 from greenproof.agents.stale.rule import act_on_snapshot
 from greenproof.gate.pipeline import hook_pipeline
 from greenproof.gate.verdict import gate_result
@@ -126,6 +127,9 @@ def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, boo
         if cache.reuses or (known.block and sent_back):
             return known, not known.block
     try:
+        if note := earlier_answer(context, f"passed {asked!a}"):
+            cache.note(f"hook {cache.flaked} {asked!a}", note)
+            return Answer(**note), True
         report = judgement.run()
     except GreenproofError as error:
         if sent_back:
@@ -138,6 +142,8 @@ def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, boo
     if report.is_whole or (report.complete and answer.block):
         note = {name: getattr(answer, name) for name in _KEPT}
         cache.note(f"hook {cache.flaked} {asked!a}", note)
+        if answer.passed:
+            keep_answer(report, context, f"passed {asked!a}", note)
     return answer, report.is_whole
 
 

@@ -222,7 +222,7 @@ def _scratch_places(root: Path) -> list[Path]:
     named = (str(Path.home()), tempfile.gettempdir(), "/tmp", "/var/tmp")
     caches = filter(None, map(os.environ.get, _CACHE_VARIABLES))
     # Vite bundles its config into the nearest.
-    packages = filter(Path.is_dir, (folder / "node_modules" for folder in root.parents))
+    packages = filter(os.path.isdir, (f"{folder}/node_modules" for folder in root.parents))
     places = {Path(place).resolve() for place in (*named, *caches, *packages)} - {Path("/")}
     return sorted(place for place in places if not places.intersection(place.parents))
 

@@ -11,6 +11,7 @@ from greenproof.measure.evidence.identity import (
     circumstances,
     git_state,
     installed_stamp,
+    setting_key,
     subject_key,
 )
 from greenproof.measure.evidence.store import Evidence, Subject
@@ -150,6 +151,19 @@ class EvidenceCache:
         self.notes[name] = body
         self.subject.note(name, body)
 
+    def note_for_other_trees(self, name: str, body: object) -> None:
+        if not self.notes["uses_service"]:
+            self.note(self._in_this_setting(name), body)
+
+    def from_another_tree(self, name: str) -> Any:
+        """That note, if all but the tree was as it is now."""
+        if self._request.fresh or "faulty" in self.notes:
+            return None
+        return self._evidence.note_of_any(self._in_this_setting(name), installed_stamp)
+
+    def _in_this_setting(self, name: str) -> str:
+        return f"{name} {self._setting} {circumstances(self._bench.snapshot, with_caches=False)}"
+
     def note_flake(self) -> None:
         self.note("flaked")
         self.note("faulty")
@@ -194,7 +208,8 @@ class EvidenceCache:
         request = self._request
         can_sandbox = request.isolation is not Isolation.COPY and not sandbox_problem()
         means = (can_sandbox, find_faketime())
-        return subject_key(request, self._bench.snapshot, means=means)
+        self._setting = setting_key(request, self._bench.snapshot, means=means)
+        return subject_key(self._bench.snapshot, self._setting)
 
 
 def _as_note(result: StepResult) -> dict[str, Any]:

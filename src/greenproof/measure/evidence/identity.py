@@ -40,21 +40,24 @@ _LOCALES = "/usr/lib/locale"
 _SCRIPT = re.compile(r"""[^\s'";|&=]*/[^\s'";|&]+""")
 
 
-def subject_key(request: RunRequest, snapshot: Snapshot, *, means: object) -> str:
-    """`means`: what this machine offers to isolate and perturb with."""
+def subject_key(snapshot: Snapshot, setting: str) -> str:
+    # Git gives one tree id to a file with either line ending.
+    return _digest([snapshot.tree, snapshot.size, setting])
+
+
+def setting_key(request: RunRequest, snapshot: Snapshot, *, means: object) -> str:
+    """All but the tree. `means`: what this machine offers to isolate and perturb with."""
     check = request.check
     env = {k: v for k, v in ambient_environment().items() if not _PASSING_VARIABLES.fullmatch(k)}
     root = snapshot.root
     return _digest(
         [
             (__version__, platform.uname().release, platform.machine(), os.getuid()),
-            (snapshot.tree, str(snapshot.workdir), request.isolation.value, means),
+            (str(snapshot.workdir), request.isolation.value, means),
             request.is_remote and request.runner,
             _listing(_LOCALES),
             (check.command, check.setup, check.junit, check.timeout, sorted(check.fingerprint)),
             sorted(env.items()),
-            # Git gives one tree id to a file with either line ending.
-            snapshot.size,
             *(_contents(f"{root}/{path}", _CACHES) for path in snapshot.ignored),
             *_programs(env.get("PATH", os.defpath), f"{check.command} {check.setup}", request),
         ]
@@ -73,7 +76,7 @@ def git_state(snapshot: Snapshot) -> str:
     return _digest(parts)
 
 
-def circumstances(snapshot: Snapshot) -> str:
+def circumstances(snapshot: Snapshot, *, with_caches: bool = True) -> str:
     """What else a clean run may have rested on. A change to these forgets no flake."""
     root = snapshot.root
     stamps: list[object] = []
@@ -87,7 +90,7 @@ def circumstances(snapshot: Snapshot) -> str:
         [
             date.today(),
             stamps,
-            *(_contents(f"{root}/{path}", _LEFT_OUT) for path in snapshot.ignored),
+            *(_contents(f"{root}/{path}", _LEFT_OUT) for path in snapshot.ignored if with_caches),
         ]
     )
 

@@ -75,6 +75,20 @@ class Evidence:
             found = sql.execute("SELECT id FROM subjects WHERE key = ? AND stamp = ?", (key, stamp))
             return self._subject(found.fetchone()[0])
 
+    def note_of_any(self, name: str, stamp_of: Callable[[Sequence[str]], str]) -> Any:
+        """Of a subject whose installed files are as they were. None if one has shown a fault."""
+        with self.transaction() as sql:
+            rows = sql.execute(
+                """SELECT body, stamp, installed,
+                    id IN (SELECT subject FROM notes WHERE name = 'faulty')
+                FROM notes JOIN subjects ON id = subject WHERE name = ?""",
+                (masked(name),),
+            ).fetchall()
+        if any(is_faulty for *_, is_faulty in rows):
+            return None
+        fit = (body for body, stamp, installed, _ in rows if stamp_of(unpack(installed)) == stamp)
+        return next(map(unpack, fit), None)
+
     def summaries(self) -> Iterator[Summary]:
         with self.transaction() as sql:
             rows = sql.execute("SELECT id, tree, command, created FROM subjects ORDER BY used DESC")

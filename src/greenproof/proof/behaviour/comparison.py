@@ -4,12 +4,12 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
+from greenproof.engine.trial import Trial
 from greenproof.judge.context import Context
 from greenproof.measure.affected import fitting, spread
-from greenproof.model.observation import Outcome
+from greenproof.model.observation import Observation, Outcome
 from greenproof.model.test_id import TestId
 from greenproof.proof.behaviour.boundaries import is_natural_call
 from greenproof.proof.behaviour.nearby import Neighbour, neighbours
@@ -22,6 +22,7 @@ MOST_FUNCTIONS = 100
 _CALLS_THAT_DIFFER, _CALLS_THAT_AGREE = 3, 4
 _NEIGHBOURS, _NEIGHBOURS_IN_ALL = (8, 24), 600
 _MOST_UNDONE = 6
+_SECONDS_WORTH_A_RUN = 0.5
 # The old version of a function may need a name that the change removed.
 _LACKS_A_NAME = re.compile(r"\b(Name|Import|Reference|Attribute|Syntax|Indentation)Error\b")
 
@@ -45,7 +46,9 @@ class Comparison:
         self.targets = [target for target in found if target.new or target.name not in defined]
         able = (target for target in self.targets if target.source.toolchain.spelling)
         self.watched = sorted(able, key=lambda target: not target.old)[:MOST_FUNCTIONS]
-        self._recording = Recording(context, self.watched, self._tests)
+        is_due = any(s.toolchain.spelling and (s.lines or s.edited) for s in sources)
+        tests = self._choose_tests() if is_due else ()
+        self._recording = Recording(context, self.watched, tests)
         self._near: dict[Call, list[Neighbour]] = {}
         self._examples: dict[Target, list[Example]] = {}
         # The tests that fail without the change and pass with it, each with its old failure.
@@ -54,10 +57,9 @@ class Comparison:
         self._ran_red: list[str] = []
         self._passing: set[str] = set()
         self.is_denied = False
-        if (
-            any(s.toolchain.spelling and (s.lines or s.edited) for s in sources)
-            and self._tests != ()
-        ):
+        # The new tests on the old code.
+        self.old_run: Observation | None = None
+        if tests != ():
             self._compare()
 
     @classmethod
@@ -142,6 +144,7 @@ class Comparison:
 
     def _compare(self) -> None:
         old, new = self._recording.record_all()
+        self.old_run = old
         self._passing = {test for test, how in new.tests.items() if how is Outcome.PASSED}
         self.is_denied = bool(new.denied) and not new.clean
         for test in new.tests if not old.refused_write and old.denied <= new.denied else ():
@@ -189,16 +192,27 @@ class Comparison:
         is_natural = is_natural_call(given, example.call.target.hints)
         return is_natural, test not in self.turned, len(json.dumps(given)), test, example.call.key
 
-    @cached_property
-    def _tests(self) -> Tests:
-        """Those that the change may affect, as far as they fit in the time."""
+    def _choose_tests(self) -> Tests:
+        """A sample of those that the change may affect, and any that fail without it."""
         context, first = self._context, self._context.first
         if not can_choose_tests(first):
             return None if context.is_quick else ()
-        passing, affected = choosable(first), context.affected
+        passing, affected, seconds = choosable(first), context.affected, first.results.seconds
         ranked = dict.fromkeys((*affected.tests, *(() if affected.complete else spread(passing))))
-        chosen = set(fitting(ranked, first.results.seconds, context.allowance.comparison))
-        return tuple(filter((chosen or set(list(ranked)[:1])).__contains__, passing))
+        many = set(fitting(ranked, seconds, context.allowance.old_code) or list(ranked)[:1])
+        few = set(fitting(ranked, seconds, context.allowance.comparison))
+        rest = tuple(filter((many - few).__contains__, passing))
+        if few and sum(seconds.get(test, 0) for test in rest) > _SECONDS_WORTH_A_RUN:
+            context.progress.activity("Running the affected tests without the change")
+            trial = Trial(
+                conditions=replace(context.draw(), order=rest),
+                overlay=context.change.new_tests,
+                # The old code may well be one that never ends.
+                timeout=3 + 3 * context.seconds_a_run,
+            )
+            old = context.change.base_engine.run_one(trial, context.mode).tests
+            many -= {test for test in rest if old.get(test) is Outcome.PASSED}
+        return tuple(filter((few | many).__contains__, passing))
 
 
 def _spaced(calls: list[Call], most: int) -> list[Call]:
