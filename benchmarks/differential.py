@@ -9,10 +9,9 @@ from pathlib import Path
 from projects import PYTEST, environment
 
 TESTS = Path(__file__).parent.parent / "tests"
-SEEDS = range(300)
 
 
-def differential(scratch):
+def differential(scratch, seeds):
     """Each seed with a fault as it is found, and then the counts."""
     sys.path.append(str(TESTS))
     # By its path, since this module has the same name.
@@ -26,7 +25,7 @@ def differential(scratch):
 
     done = []
     with ThreadPoolExecutor(2) as pool:
-        for seed, comparison in zip(SEEDS, pool.map(one, SEEDS), strict=True):
+        for seed, comparison in zip(seeds, pool.map(one, seeds), strict=True):
             done.append(comparison)
             for fault in comparison.faults:
                 yield f"seed {seed}", f"{fault} [{comparison.description}]"

@@ -37,7 +37,7 @@ def probe(
     if not reuse:
         seconds(f"'{GREENPROOF}' evidence clear", folder, env)
     argv = [GREENPROOF, command, "--json", "--check", check, *map(str, flags)]
-    argv += [] if perturb else ["--no-adversarial"]
+    argv += [] if perturb or command == "gate" else ["--no-adversarial"]
     start, peak = time.monotonic(), 0
     with psutil.Popen(
         argv, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL

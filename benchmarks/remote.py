@@ -1,6 +1,8 @@
 """The section on remote runners. They are on loopback, so no network's delay is in the figures."""
 
+import re
 import sys
+import threading
 from pathlib import Path
 
 from measure import probe
@@ -44,3 +46,36 @@ def runners(scratch):
             yield from measure(name, machine.url, machine.env, 30 if name == "podman" else 510)
             if name == "dask":
                 yield from against_two_jobs(machine)
+
+
+def spreading(scratch):
+    """A gate on Dask: 16 changed functions, each with a test that waits for half a second."""
+    env, numbers = environment(PYTEST), range(16)
+    venv = Path(env["PATH"].partition(":")[0]).parent
+    code = "".join(f"def f{n}(a):\n    return a + {n}\n" for n in numbers)
+    tests = (f"def test_{n}(): time.sleep(0.5); assert shop.f{n}(1) == {n + 1}\n" for n in numbers)
+    files = {"shop.py": code, "test_shop.py": "".join(("import shop, time\n", *tests))}
+    folder = repository(scratch / "project", files)
+    (folder / "shop.py").write_text(re.sub(r"a \+ (\d+)", r"\1 + a", code))
+    first_run_ends = 0
+    for size, kills in ((1, False), (2, False), (4, False), (8, False), (4, True)):
+        (own := scratch / f"{size}-{kills}").mkdir()
+        with dask_cluster(own, venv, size) as cluster:
+            if kills:
+                threading.Timer(first_run_ends + 5, cluster.workers[0].kill).start()
+            flags = ("--runner", cluster.url, "--base", "HEAD", "--runs", 1)
+            done = probe(
+                folder, env, "pytest -q", *flags, "--min-mutation-score", 1, command="gate"
+            )
+        steps, adequacy = (
+            {s["step"]: s["seconds"] for s in done.report["cost"]},
+            done.report["adequacy"],
+        )
+        first_run_ends = steps["first_run"]
+        lost = [text for text in done.report["warnings"] if "lost a worker" in text]
+        yield (
+            f"{size} workers{', one killed' * kills}",
+            f"{done.seconds:.0f} s; {steps['check_adequacy']:.1f} s to kill {adequacy['killed']} of "
+            f"{adequacy['mutants']} mutants; {len(done.report['proof']['compared'])} compared. "
+            + " ".join(lost),
+        )

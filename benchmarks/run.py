@@ -1,5 +1,6 @@
 """The figures in docs/measurements.md. Name sections to run only those. Use an idle machine."""
 
+import argparse
 import os
 import re
 import statistics
@@ -22,7 +23,8 @@ from projects import (
     repository,
     toolz,
 )
-from remote import runners
+from remote import runners, spreading
+from verdicts import verdicts
 
 CHECK = "pytest -q"
 CERTIFICATE_RUNS = 17_648
@@ -183,17 +185,26 @@ SECTIONS = {
         revert,
         iteration,
         claims,
+        verdicts,
         runners,
+        spreading,
         outputs,
         differential,
     )
 }
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - SECTIONS.keys():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    parser.add_argument("--checkouts", nargs="*", type=Path, default=[], help="for verdicts")
+    parser.add_argument("--commits", type=int, default=6, help="of each checkout")
+    parser.add_argument("--seeds", type=int, default=1000, help="for differential")
+    asked = parser.parse_args()
+    if unknown := set(asked.sections) - SECTIONS.keys():
         sys.exit(f"There is no section {min(unknown)}. Choose from {', '.join(SECTIONS)}.")
-    for title in sys.argv[1:] or SECTIONS:
+    given = {"verdicts": (asked.checkouts, asked.commits), "differential": (range(asked.seeds),)}
+    for title in asked.sections or SECTIONS:
         print(f"\n{title}")
         with tempfile.TemporaryDirectory() as temp:
-            for label, figure in SECTIONS[title](Path(temp)):
+            for label, figure in SECTIONS[title](Path(temp), *given.get(title, ())):
                 print(f"  {label:45}{figure}", flush=True)

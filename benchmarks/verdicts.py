@@ -126,3 +126,9 @@ def made_up(scratch):
     slow = "import time\n" + "".join(f"def test_{n}(): time.sleep(0.3)\n" for n in range(100))
     gated, plain = refactored(scratch / "slow", shop(10, 5) | {"test_slow.py": slow}, 1)
     yield "gate, one function, a 30 s suite (wall time)", f"{gated.wall / plain.wall:.2f}"
+
+
+def verdicts(scratch, checkouts, commits):
+    """`checkouts`: clones of projects that need only pytest, or only cargo."""
+    yield from real_commits(scratch, checkouts, commits)
+    yield from made_up(scratch)

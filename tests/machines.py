@@ -87,8 +87,8 @@ def ssh_server(folder, environment):
 
 
 @contextmanager
-def dask_cluster(folder, environment):
-    """Two worker processes. Each has its number in the variable WORKER."""
+def dask_cluster(folder, environment, size=2):
+    """Each worker has its number in the variable WORKER."""
     require(find_spec("distributed"), "Dask is not installed")
     dask, address_file = (sys.executable, "-m", "dask"), folder / "scheduler.json"
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -97,13 +97,14 @@ def dask_cluster(folder, environment):
     with ExitStack() as stack:
         scheduler = stack.enter_context(serving(*dask, "scheduler", *local, "--port", 0, env=env))
         worker = (*dask, "worker", *local, "--nthreads", 1, "--no-nanny")
-        workers = [stack.enter_context(serving(*worker, env=env | {"WORKER": n})) for n in "01"]
+        numbered = (env | {"WORKER": str(number)} for number in range(size))
+        workers = [stack.enter_context(serving(*worker, env=each)) for each in numbered]
         wait_until(lambda: address_file.exists() and address_file.read_text().endswith("}"))
         address = json.loads(address_file.read_text())["address"]
         from distributed import Client
 
         with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
+            client.wait_for_workers(size, timeout=120)
         yield Machine(address.replace("tcp", "dask"), workers=workers, scheduler=scheduler)
 
 

@@ -78,6 +78,7 @@ def test_one_function_costs_one_whole_run_and_repeats_of_its_one_test(project, s
     assert result.ending == (0, None), result
     keys = result.json
     assert (keys["repeated_tests"], keys["adequacy"]["killed"], slow_runs()) == (1, 2, 1)
+    assert keys["warm_flake_bound"] == pytest.approx(1 - 0.05 ** (1 / keys["forked_runs"]))
     assert keys["repeat_flake_bound"] == pytest.approx(1 - 0.05 ** (1 / keys["runs"]))
 
 
@@ -162,3 +163,37 @@ def test_recent_tests_of_format_1_open_and_a_damaged_file_counts_as_none(project
         path.write_text(damage)
     expected = {"shop.py::total": ["test_shop.py::test_total"]} if damage is None else {}
     assert read_recent(project.root, "pytest").reach == expected
+
+
+def new_test(body):
+    return {"test_new.py": f"import os, random\ndef test_new():\n    {body}\n"}
+
+
+@pytest.mark.slow
+def test_a_new_test_that_fails_once_in_thirty_runs_blocks(project):
+    calls = str(project.outside / "calls")
+    project.write(
+        new_test(f"open({calls!r}, 'a').write('.'); assert os.stat({calls!r}).st_size != 9")
+    )
+    result = gate(project, "--jobs", 1, "--k", 2)
+    assert [red["test"] for red in result.json["red"]] == ["test_new.py::test_new"], result
+    assert result.exit_code == 14
+
+
+@pytest.mark.slow
+def test_a_new_test_that_fails_only_in_forks_is_cleared_by_fresh_runs(project):
+    hook = "import os\nos.register_at_fork(after_in_child=lambda: os.environ.update(FORK='1'))\n"
+    project.commit({"conftest.py": hook})
+    project.write(new_test("assert 'FORK' not in os.environ"))
+    result = gate(project)
+    assert (result.exit_code, result.json["runs"], result.json["forked_runs"]) == (0, 46, 0), result
+
+
+@pytest.mark.slow
+def test_a_test_that_loses_its_cases_to_an_edit_outside_any_test_is_missed(project):
+    tests = "import pytest, shop\n@pytest.mark.parametrize('n', shop.sizes())\ndef test_n(n): pass"
+    sizes = "def sizes():\n    return {}\n"
+    project.commit({"shop.py": SHOP + sizes.format([1]), "test_sizes.py": tests})
+    project.write({"shop.py": SHOP + sizes.format([])})
+    result = gate(project, "--no-mutants", "--runs", 1)
+    assert [found["test"] for found in result.json["violations"]] == ["test_sizes.py::test_n[1]"]

@@ -55,6 +55,7 @@ class Steering:
             "origins": tuple(f"{origin}/" for origin in template.origins if origin != root),
             "linked": tuple(f"{real}/" for real in template.linked.values()),
             "bytecode": None if context.is_remote else _bytecode_places(context, workspace),
+            "compiled": not context.is_remote and workspace.compiled and str(workspace.compiled),
             "own_packages": str(context.kit.own_packages),
         }
 

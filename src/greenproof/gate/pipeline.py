@@ -1,6 +1,7 @@
 """The steps of the gate and of the Stop hook, in their order."""
 
 from greenproof.gate import first_run, likely_reds, owners, repeats
+from greenproof.gate.kept_code import keep_compiled, take_compiled
 from greenproof.gate.owners import find_owners
 from greenproof.guards import steps as guarding
 from greenproof.judge.context import Request
@@ -38,8 +39,10 @@ def hook_pipeline() -> Pipeline:
     steps: list[Step] = [
         name_patch,
         guarding.guard_files,
+        take_compiled,
         likely_reds.try_likely_reds,
         first_run.first_run,
+        keep_compiled,
         likely_reds.remember_tests,
         first_run.find_old_reds,
         first_run.confirm_reds,
@@ -59,5 +62,5 @@ def hook_pipeline() -> Pipeline:
 
 def fresh_run_pipeline() -> Pipeline:
     """What no earlier judgement can stand in for."""
-    steps = [guarding.guard_files, first_run.first_run]
+    steps = [guarding.guard_files, take_compiled, first_run.first_run]
     return Pipeline(steps=steps, conclusion=repeats.conclude, stops_early=True)

@@ -22,6 +22,8 @@ class Arranging:
     def __init__(self) -> None:
         self._repeating = False
         self._steps = 0
+        self._items: dict[str, pytest.Item] = {}
+        self._collected: list[pytest.Item] = []
         # Bound now, since tests replace them.
         self._sleep, self._stat = time.sleep, os.stat
 
@@ -49,6 +51,12 @@ class Arranging:
             session.config.args[:] = paths
             session.config.option.pyargs = False
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Here, and not in every fork."""
+        portable = Events().portable
+        self._items = {portable(item.nodeid): item for item in session.items}
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         if plan.current["edited"] and not plan.current["calls"]:
@@ -59,9 +67,9 @@ class Arranging:
             portable, left_out = Events().portable, set(plan.current["leave_out"])
             session.items[:] = [i for i in session.items if portable(i.nodeid) not in left_out]
         elif plan.current["order"]:
-            portable = Events().portable
-            items = {portable(item.nodeid): item for item in session.items}
-            session.items[:] = [items[test] for test in plan.current["order"] if test in items]
+            # To let go of the others would make a fork copy every page that they lie in.
+            self._collected, items = session.items, self._items
+            session.items = [items[test] for test in plan.current["order"] if test in items]
             session.testscollected = len(session.items)
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:

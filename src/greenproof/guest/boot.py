@@ -16,6 +16,10 @@ def start() -> None:
         from . import bytecode
 
         bytecode.redirect()
+    if plan.current["compiled"]:
+        from . import compiled
+
+        compiled.share()
     if plan.current["origins"]:
         imports.redirect()
     if plan.current["probes"]:

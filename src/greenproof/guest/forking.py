@@ -56,6 +56,10 @@ class Forking:
             for item in session.items:
                 # Worked out once and kept, here and not in every fork.
                 _ = item.location
+            # They would only write a cache that is thrown away after each fork.
+            for name in ("lfplugin", "nfplugin"):
+                if session.config.pluginmanager.has_plugin(name):
+                    session.config.pluginmanager.unregister(name=name)
             swapping.index_functions()
             server.serve(others)
             swapping.load_edits()

@@ -45,16 +45,14 @@ def affected_tests(change: Change, run: Observation) -> Affected:
 
 
 def edited_tests(change: Change, tests: Iterable[str]) -> list[str]:
-    """Those whose own function is new or differs. Without sensors, all of a changed file."""
-    modules = change.files_with_edited_tests
-    names = {path: change.edited_functions(path) for path in modules}
-    return [
-        test
-        for test in tests
-        for path in modules
-        if TestId(test).is_in(path)
-        and (not toolchain_of(path).has_sensors or ".".join(TestId(test).scopes) in names[path])
+    """Those whose own code is new or differs. Then those of a changed file that may be."""
+    found = [
+        (change.is_edited(test, path), test.text)
+        for test in map(TestId, tests)
+        for path in change.files_with_edited_tests
+        if test.is_in(path)
     ]
+    return [test for wanted in (True, None) for how, test in found if how is wanted]
 
 
 def named_after(path: str, by_module: Mapping[str, list[str]]) -> list[str]:

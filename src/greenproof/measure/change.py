@@ -92,6 +92,8 @@ class Change:
     def __init__(self, context: RunContext, base: Base) -> None:
         self._context, self.base = context, base
         context.bench.holds_tree = True
+        self._sources: dict[str, list[Source]] = {}
+        self._edited: dict[tuple[str, str], bool | None] = {}
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -174,9 +176,18 @@ class Change:
     def code(self) -> ChangedCode:
         return read_changed_code(self.snapshot, self.base, self._context.bench.scratch)
 
-    def edited_functions(self, path: str) -> set[str]:
-        new, old = (Source(self.read(path, old=old), language_of(path)) for old in (False, True))
-        return {function.name for function in new.functions_unlike(old)}
+    def is_edited(self, test: TestId, path: str) -> bool | None:
+        """Whether its own code, in that file, is new or differs. None: it was not found there."""
+        if (key := (test.without_parameters, path)) not in self._edited:
+            was, now = (_code_of(TestId(key[0]), path, code) for code in self._versions(path))
+            self._edited[key] = was != now if was or now else None
+        return self._edited[key]
+
+    def _versions(self, path: str) -> list[Source]:
+        if path not in self._sources:
+            texts = (self.read(path, old=old) for old in (True, False))
+            self._sources[path] = [Source(text, language_of(path)) for text in texts]
+        return self._sources[path]
 
     @cached_property
     def is_inert(self) -> bool:
@@ -310,6 +321,14 @@ class Change:
     def coverage(self) -> Observation:
         self._context.progress.activity("Measuring which changed lines run")
         return self._context.run(self.coverage_trial)
+
+
+def _code_of(test: TestId, path: str, source: Source) -> list[str]:
+    # A test among the code is no part of `code`.
+    lines = source.code if is_test_module(path) else source.lines
+    return [
+        *filter(None, (lines[n - 1] for n in toolchain_of(path).lines_of_test(test, source) or ()))
+    ]
 
 
 def is_unread_doc(path: str, run: Observation) -> bool:

@@ -234,7 +234,7 @@ class Workbench:
         if self.request.lender:
             template = with_packages_of(self.request.lender, template)
         builds = self.scratch / f"built-{sha256(runner.name.encode()).hexdigest()[:8]}"
-        builds.mkdir(exist_ok=True)
+        (builds / "python").mkdir(parents=True, exist_ok=True)
         engine = Engine(
             check,
             replace(template, hidden=self.request.guards.hidden, build_caches=builds),

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import PurePosixPath
 
 from greenproof.engine.trial import Trial
@@ -18,11 +17,9 @@ from greenproof.proof.behaviour.comparison import Comparison
 from greenproof.toolchains.known import (
     is_doc,
     is_test_module,
-    language_of,
     toolchain_of,
 )
 from greenproof.toolchains.results import can_choose_tests, to_run_them, traits_of
-from greenproof.toolchains.source import Source
 
 _CHOOSING = re.compile(r"(^|\s)(-k|--deselect|--ignore)|::")
 
@@ -74,26 +71,12 @@ def _before(test: str, run: Observation) -> Before | None:
 
 def _new_or_edited(context: Context, edited: list[str]) -> tuple[str, ...]:
     change, first, start = context.change, context.first, context.change.base_run.run
-    source = cache(lambda path, old: Source(change.read(path, old=old), language_of(path)))
-
-    @cache
-    def differs(function: str, path: str) -> bool:
-        texts = (
-            [
-                # A test among the code is no part of `code`.
-                (code.code if is_test_module(path) else code.lines)[n - 1]
-                for n in toolchain_of(path).lines_of_test(TestId(function), code) or ()
-            ]
-            for code in (source(path, True), source(path, False))
-        )
-        was, now = ([line for line in lines if line] for lines in texts)
-        return was != now
 
     def is_new(test: TestId) -> bool:
         if not traits_of(first.results).ids_name_files:
             return test.text not in start.tests and not start.ended_early
         paths = [path for path in edited if test.is_in(path)]
-        is_edited = any(differs(test.without_parameters, path) for path in paths)
+        is_edited = any(change.is_edited(test, path) for path in paths)
         return is_edited or bool(paths and test.text not in start.tests and not start.ended_early)
 
     passed = (test for test, how in first.tests.items() if how is Outcome.PASSED)

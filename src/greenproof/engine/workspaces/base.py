@@ -53,6 +53,7 @@ class Workspace(ABC):
         self.temp.mkdir(parents=True)
         self.files.parent.mkdir(parents=True)
         self._last_edit = time.time()
+        self.compiled = template.compiled if keep_bytecode else None
         # By their usual paths.
         self.copies = {path: copy_path(folder, path) for path in self._choose_copies(copy)}
         self._outside_mirrors = [

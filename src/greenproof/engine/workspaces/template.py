@@ -43,6 +43,11 @@ class Template:
     build_caches: Path | None = None
 
     @property
+    def compiled(self) -> Path | None:
+        """Where `guest/compiled.py` keeps its files."""
+        return self.build_caches and self.build_caches / "python"
+
+    @property
     def borrowed(self) -> dict[Path, Path]:
         """All that runs read in place and must not write to: its usual path, and where it is."""
         return {**self.outside, **{self.root / path: real for path, real in self.linked.items()}}
