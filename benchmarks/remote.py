@@ -75,7 +75,7 @@ def spreading(scratch):
         lost = [text for text in done.report["warnings"] if "lost a worker" in text]
         yield (
             f"{size} workers{', one killed' * kills}",
-            f"{done.seconds:.0f} s; {steps['check_adequacy']:.1f} s to kill {adequacy['killed']} of "
+            f"{done.seconds:.0f} s; {steps['check_adequacy']:.1f} s for {adequacy['killed']} of "
             f"{adequacy['mutants']} mutants; {len(done.report['proof']['compared'])} compared. "
             + " ".join(lost),
         )

@@ -170,14 +170,12 @@ def new_test(body):
 
 
 @pytest.mark.slow
-def test_a_new_test_that_fails_once_in_thirty_runs_blocks(project):
+def test_a_new_test_that_fails_only_in_its_ninth_run_is_found(project):
     calls = str(project.outside / "calls")
     project.write(
         new_test(f"open({calls!r}, 'a').write('.'); assert os.stat({calls!r}).st_size != 9")
     )
-    result = gate(project, "--jobs", 1, "--k", 2)
-    assert [red["test"] for red in result.json["red"]] == ["test_new.py::test_new"], result
-    assert result.exit_code == 14
+    assert "test_new did not do the same in every run" in hook(project)["systemMessage"]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 
 import pytest
@@ -98,10 +99,11 @@ def test_init_merges_the_hook_into_the_settings_once(project):
     )
     for _ in range(2):
         assert project.greenproof("init", "--agent", "claude").exit_code == 0
-    ours = {
-        "hooks": [{"type": "command", "command": "greenproof hook claude-stop", "timeout": 600}]
-    }
     settings = project.root / ".claude/settings.json"
+    (command,) = set(
+        re.findall(r'"greenproof hook claude-stop \|\| echo .*"', settings.read_text())
+    )
+    ours = {"hooks": [{"type": "command", "command": json.loads(command), "timeout": 600}]}
     hooks = {"Stop": [theirs, ours], "SubagentStop": [ours]}
     assert json.loads(settings.read_text()) == {"model": "m", "hooks": hooks}
     settings.write_text("{ // mine")

@@ -58,6 +58,7 @@ def _duration(text: str) -> Flag:
 _RUNS, _SEED = whole_number(values.MAX_RUNS), whole_number(SEEDS[-1], 0)
 _ITERATIONS = whole_number(MAX_ITERATIONS)
 Base = Annotated[str, Flag("Judge the change since this commit.", "REV")]
+Fresh = Annotated[bool, Flag("Do not reuse stored runs. Recorded flakes still count.")]
 Runs = Annotated[int, Flag("Make exactly N runs.", "N", _RUNS)]
 TimeBudget = Annotated[Number, _duration("Time limit for the whole command.")]
 Waive = Annotated[
@@ -104,7 +105,7 @@ class CountOptions(CheckOptions, total=False):
     time_budget: TimeBudget
     plan: Annotated[bool, Flag("Print the number of runs, and make none.")]
     warm: Annotated[bool, Flag("Fork runs from a started pytest.")]
-    fresh: Annotated[bool, Flag("Do not reuse stored runs. Recorded flakes still count.")]
+    fresh: Fresh
     no_adversarial: Annotated[bool, Flag("Do not vary the order, seeds, date or other dimensions.")]
     dimension: Dimensions
     waive: Waive
@@ -175,6 +176,7 @@ class DoctorOptions(GatesOptions, total=False):
 
 class HookOptions(CheckOptions, AdequacyOptions, GuardingOptions, total=False):
     runs: Runs
+    fresh: Fresh
     waive: Waive
     time_budget: TimeBudget
 

@@ -32,7 +32,7 @@ _SUPPRESSION = re.compile(
     r"|#!?\[(allow|expect)\(.*?\)\]|@Suppress\w*\(.*?\)|@(typing\.)?no_type_check\b",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"(#|//) +\w(?!.*coding[:=])")
+_REMARK = re.compile(r"(#|//) +(?!.*coding[:=])\w")
 _STANDS_ALONE = re.compile(r"\s*(#|//|/?\*|--)")
 
 

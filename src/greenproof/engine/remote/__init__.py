@@ -17,6 +17,7 @@ SHIPPED = (
     "engine/time_limit.py",
     "engine/workspaces/__init__.py",
     "engine/workspaces/base.py",
+    "engine/workspaces/builds.py",
     "engine/workspaces/confinement.py",
     "engine/workspaces/copy.py",
     "engine/workspaces/files.py",
