@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -109,7 +110,17 @@ def dask_cluster(folder, environment, size=2):
 
 
 @contextmanager
-def podman_image(folder, environment):
+def podman_image(_, environment):
+    # While podman has a mount under /tmp, no other test could lay an overlay over /tmp.
+    with (
+        tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True) as folder,
+        _podman_image(Path(folder), environment) as machine,
+    ):
+        yield machine
+
+
+@contextmanager
+def _podman_image(folder, environment):
     """Imported from a folder with this machine's Python and shell, in a store of its own."""
     require_program("podman")
     require_program("runc")
