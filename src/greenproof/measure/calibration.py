@@ -130,11 +130,11 @@ class Calibrator:
 
     def _first_run(self) -> tuple[Observation, str | None]:
         """Where the project's own path and a temporary one disagree, the red stands."""
-        bench, first = self._bench, self._start()
+        bench, request, first = self._bench, self._request, self._start()
         if bench.reference_mode == IN_PLACE:
             if self._minds_namespaces(first) and (run := self._try_a_copy(first)):
                 return run, "The check cannot run under bubblewrap, so it ran at another path."
-        elif first.green and self._request.decides and not sandbox_problem():
+        elif first.green and request.decides and not (request.is_remote or sandbox_problem()):
             bench.progress.activity("Running at the project's own path")
             run = self._watched(IN_PLACE)
             if not run.green and not self._minds_namespaces(run):

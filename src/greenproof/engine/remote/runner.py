@@ -4,7 +4,7 @@ import re
 import shutil
 import threading
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -57,6 +57,8 @@ class Fleet(RemoteRunner):
         self._sites: dict[tuple[Path, str], Site] = {}
         self._locks: dict[tuple[Path, str], threading.Lock] = defaultdict(threading.Lock)
         self._retired: set[str] = set()
+        self._busy: Counter[str] = Counter()
+        self._choosing = threading.Lock()
 
     @abstractmethod
     def _slots(self) -> list[str]:
@@ -85,8 +87,12 @@ class Fleet(RemoteRunner):
         self, context: Context, template: Template, lane: str, worker: str | None
     ) -> Iterator[Site]:
         slots = self._usable()
-        key = (context.scratch, worker or slots[int(lane) % len(slots)])
-        site = None
+        with self._choosing:
+            # A lane has its workspace on its usual machine, and leaves it only for an idle one.
+            usual, free = slots[int(lane) % len(slots)], Counter(slots) - self._busy
+            machine = worker or (usual if usual in free else next(iter(free), usual))
+            self._busy[machine] += 1
+        key, site = (context.scratch, machine), None
         try:
             with self._locks[key]:
                 site = self._sites.get(key) or self._install(key, context, template)
@@ -99,6 +105,9 @@ class Fleet(RemoteRunner):
                 if site and self._sites.get(key) is site:
                     self._sites.pop(key).link.close()
             raise
+        finally:
+            with self._choosing:
+                self._busy[machine] -= 1
 
     def _install(self, key: tuple[Path, str], context: Context, template: Template) -> Site:
         site = Site(key[1], self._connect(key[1]), context.cancel)
