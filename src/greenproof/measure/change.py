@@ -248,8 +248,9 @@ class Change:
             return None
         # An added file had no tests there.
         found = {TestId(t).file: True for t, how in first.tests.items() if how != Outcome.PASSED}
+        collected = by_file(first.tests)
         for path, how in self.files.items():
-            if own := [file for file in by_file(first.tests) if TestId(file).is_in(path)]:
+            if own := [file for file in collected if TestId(file).is_in(path)]:
                 if not is_test_module(path) or own[1:]:
                     return None
                 found[own[0]] = how != "A"

@@ -71,7 +71,7 @@ def without_suppressions(source: Source, spans: Iterable[tuple[int, int]]) -> by
 
 def without_remarks(source: Source) -> bytes:
     """Without the line comments that are plainly for people."""
-    comments = (node for node in source.find("comment", "line_comment"))
+    comments = source.find("comment", "line_comment")
     remarks = (node for node in comments if _is_a_remark(node.text()))
     return without_suppressions(source, map(span_of, remarks)).strip(b"\r\n")
 

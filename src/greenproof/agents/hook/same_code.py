@@ -13,15 +13,14 @@ from greenproof.toolchains.known import may_configure_a_tool
 from greenproof.toolchains.pragmas import without_remarks
 
 
-def keep_answer(report: Report, context: Context, asked: str, note: dict[str, Any]) -> None:
+def keep_answer(report: Report, context: Context, name: str, note: dict[str, Any]) -> None:
     """Unless it rests on an excuse, which a comment can void, or a notice may name a line."""
     if not (report.all_notices or report.reds or report.approved):
-        name = f"{asked} {_code_id(context)}"
         context.cache.note_for_other_trees(name, note | {"run": _run_id(context)})
 
 
-def earlier_answer(context: Context, asked: str) -> dict[str, Any] | None:
-    if not (note := context.cache.from_another_tree(f"{asked} {_code_id(context)}")):
+def earlier_answer(context: Context, name: str) -> dict[str, Any] | None:
+    if not (note := context.cache.from_another_tree(name)):
         return None
     report = Judgement(context, fresh_run_pipeline()).run()
     is_alike = report.complete and not report.findings and note.pop("run") == _run_id(context)
@@ -33,7 +32,7 @@ def _run_id(context: Context) -> list[object]:
     return [context.first.fingerprint, notes["git_state"], notes["uses_service"]]
 
 
-def _code_id(context: Context) -> str:
+def code_id(context: Context) -> str:
     """As the tree's id, but plain comments in the source do not alter it."""
     change = context.change
     sources = [

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from greenproof.agents.hook.agent_work import AgentWork
 from greenproof.agents.hook.block_limit import Answer, note_judged, with_advice_once
-from greenproof.agents.hook.same_code import earlier_answer, keep_answer
+from greenproof.agents.hook.same_code import code_id, earlier_answer, keep_answer
 from greenproof.agents.stale.rule import act_on_snapshot
 from greenproof.gate.pipeline import hook_pipeline
 from greenproof.gate.verdict import gate_result
@@ -127,7 +127,8 @@ def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, boo
         if cache.reuses or (known.block and sent_back):
             return known, not known.block
     try:
-        if note := earlier_answer(context, f"passed {asked!a}"):
+        for_this_code = f"passed {asked!a} {code_id(context)}"
+        if note := earlier_answer(context, for_this_code):
             cache.note(f"hook {cache.flaked} {asked!a}", note)
             return Answer(**note), True
         report = judgement.run()
@@ -143,7 +144,7 @@ def _recall_or_judge(judgement: Judgement, sent_back: bool) -> tuple[Answer, boo
         note = {name: getattr(answer, name) for name in _KEPT}
         cache.note(f"hook {cache.flaked} {asked!a}", note)
         if answer.passed:
-            keep_answer(report, context, f"passed {asked!a}", note)
+            keep_answer(report, context, for_this_code, note)
     return answer, report.is_whole
 
 
