@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -172,6 +173,17 @@ def test_the_first_stop_goes_back_to_the_start_of_the_session(project):
         project.env["GIT_COMMITTER_DATE"] = f"@{moment} +0000"
         project.commit({name: ""})
     assert stop(project, passes=False, began=4_000_000_050) == {"agents"}
+
+
+def test_a_commit_is_the_persons_though_the_session_began_in_its_second(project):
+    persons = project.commit({"persons": ""})
+    log = project.root / ".git/logs/HEAD"
+    # A second may have ended between the entry's time and its writing.
+    while f" {int(log.stat().st_ctime)} " not in log.read_text().splitlines()[-1]:
+        persons = project.commit({"persons": str(time.time())})
+    written = log.stat().st_ctime
+    assert AgentWork(project.root, written + 1e-6).began_at() == persons
+    assert AgentWork(project.root, written - 1e-6).began_at() != persons
 
 
 def test_a_project_below_the_top_of_a_linked_worktree(project):

@@ -23,7 +23,8 @@ class Fork:
 @dataclass(frozen=True)
 class _Move:
     commit: str
-    time: int
+    # The latest Unix time at which it can have been made.
+    time: float
     how: str
 
 
@@ -84,7 +85,7 @@ def fork_from_trunk(git: Git) -> Fork | None:
 def head_at(git: Git, moment: float) -> str | None:
     """By the reflog. For a moment before its first entry, that entry."""
     moves = _reflog(git)
-    earlier = (move.commit for move in moves if move.time < int(moment))
+    earlier = (move.commit for move in moves if move.time <= moment)
     return next(earlier, moves[-1].commit if moves else None)
 
 
@@ -104,7 +105,7 @@ def start_of_own_work(
     if not parents:
         return tip
     own = set(git.text("rev-list", tip, "--not", "--remotes", *known, "--").split())
-    made = (m.commit for m in _reflog(git) if m.time >= int(since) and _MADE_HERE.match(m.how))
+    made = (m.commit for m in _reflog(git) if m.time > since and _MADE_HERE.match(m.how))
     own.update(commit for commit in made if commit in parents)
     if not own:
         return tip
@@ -129,7 +130,13 @@ def _reflog(git: Git) -> list[_Move]:
     found = re.findall(
         r"^(\w+) \S*@\{(\d+)\} (.*)", _said(git, "log", *options, "HEAD", "--"), re.M
     )
-    return [_Move(commit, int(time), how) for commit, time, how in found]
+    # An entry gives only its second, and an agent may start within that of a person's commit.
+    file = git.folder / _said(git, "rev-parse", "--git-path", "logs/HEAD")
+    written = file.stat().st_ctime if file.is_file() else 0
+    return [
+        _Move(commit, written if int(written) == int(second) else int(second) + 1, how)
+        for commit, second, how in found
+    ]
 
 
 def _said(git: Git, *args: str) -> str:
