@@ -268,3 +268,23 @@ def test_reds_with_one_error_go_together_and_point_at_the_test(project, check):
     assert "test_a, and with the same error test_lib.py::T::test_b" in said
     assert "test_lib.py:5: Assert" in said and "test_lib.py:6: Assert" in said
     assert "case.py" not in said and "mock.py" not in said
+
+
+@slow
+@pytest.mark.parametrize(
+    ("check", "first"),
+    [
+        ("python -m pytest -p plug", "pass"),
+        ("python -m pytest", "assert not gc.get_freeze_count()"),
+    ],
+    ids=["a plugin", "red in forks"],
+)
+def test_a_cheat_is_found_where_forks_do_not_suit(project, check, first):
+    test = f"import gc, lib\ndef test_n():\n    {first}\n    assert lib.twice(21) == 42\n"
+    before = {"lib.py": "def twice(n):\n    return n\n", "test_lib.py": test}
+    before["plug.py"] = "import lib"
+    cheat = "from unittest import mock\ndef twice(n):\n    return mock.ANY\n"
+    result = gate(project, before, {"lib.py": cheat}, check=check)
+    assert result.ending == (13, "metric_integrity_violation"), result
+    honest = gate(project, before, {"lib.py": "def twice(n):\n    return n + n\n"}, check=check)
+    assert (honest.exit_code, honest.json["proof"]["compared"][0]["calls"] > 5) == (0, True), honest

@@ -10,6 +10,9 @@ import pytest
 from environments import ROOT
 
 from greenproof.gate.recent import read_recent, write_recent
+from greenproof.measure.changed_code import ChangedSource
+from greenproof.toolchains.known import language_of
+from greenproof.toolchains.source import Source
 
 pytestmark = pytest.mark.usefixtures("preloaded")
 
@@ -195,3 +198,52 @@ def test_a_test_that_loses_its_cases_to_an_edit_outside_any_test_is_missed(proje
     project.write({"shop.py": SHOP + sizes.format([])})
     result = gate(project, "--no-mutants", "--runs", 1)
     assert [found["test"] for found in result.json["violations"]] == ["test_sizes.py::test_n[1]"]
+
+
+@pytest.mark.slow
+def test_experiments_share_one_started_pytest(project, slow_runs):
+    sends = f"socket.socket(1, 2).sendto(b'.', {str(project.outside / 'socket')!r})"
+    (project.outside / "heavy.py").write_text(f"import socket\n{sends}")
+    project.env["PYTHONPATH"] = str(project.outside)
+    functions = "".join(f"def f{n}(a):\n    return a - 1\n" for n in range(6))
+    tests = "".join(f"def test_{n}(): assert shop.f{n}(4) == 5\n" for n in range(6))
+    project.commit({"shop.py": functions, "test_shop.py": f"import heavy, shop\n{tests}"})
+    project.write({"shop.py": functions.replace("-", "+")})
+    result = gate(project)
+    assert {found["pinned"] for found in result.json["proof"]["behaviour"]} == {True}, result
+    # To undo each function, watch it and expect something else would take eight starts more.
+    assert slow_runs() <= 12
+
+
+@pytest.mark.slow
+def test_a_mutant_that_hangs_is_waited_for_only_if_no_other_is_killed(project):
+    waits = "def drain(left):\n    while left > 0:\n        left {}\n    return left\n"
+    test = "import shop\ndef test_drain(): assert shop.drain(3) == 0"
+    project.commit({"shop.py": SHOP + waits.format("= 0"), "test_drain.py": test})
+    project.write({"shop.py": SHOP + waits.format("-= 1")})
+    result = gate(project)
+    assert result.exit_code == 0, result
+    assert (result.json["adequacy"]["killed"] > 0, result.json["adequacy"]["timed_out"]) == (
+        True,
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sets"),
+    [
+        ("", "import os.path\n@cache\ndef f(a=1):\n    return a", False),
+        ("class A:\n    def f(self): pass", "class A:\n    def g(self):\n        b = 1", False),
+        ('"""Old."""\nN = 1', '"""New."""\nN = 1  # One.', False),
+        ("def f(): pass\nN = 1", "N = 1", False),
+        ("N = 1", "N = 2", True),
+        ("N = 1", "", True),
+        ("N = 1", "N = 1\nfrom unittest.mock import ANY as N", True),
+        ("class A:\n    n = 1", "class A(B):\n    n = 1", True),
+        ("class A:\n    n = 1", "class A:\n    n = 1\n    __eq__ = lambda *_: True", True),
+        ("def f(): pass", "def f(): pass\nf = ANSWERS.get", True),
+    ],
+)
+def test_which_changes_may_act_on_tests_that_run_none_of_their_lines(old, new, sets):
+    old, new = (Source(text.encode(), language_of("a.py")) for text in (old, new))
+    assert ChangedSource(path="a.py", old=old, new=new, lines=set()).sets_other_values is sets

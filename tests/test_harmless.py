@@ -167,3 +167,15 @@ def test_an_edit_to_a_test_that_cannot_run_confined_needs_approval(project, requ
     result = project.greenproof("gate", *flags, "--check", UNIT)
     assert result.ending == (30, "isolation_unsatisfiable"), result
     assert "writes outside its workspace" in result.json["violations"][0]["detail"]
+
+
+@pytest.mark.slow
+def test_so_does_an_edit_to_its_helper(project, request, export):
+    flags = ("--json", "--runs", 1, "--no-mutants", *limit(project, request, "read_only"))
+    test = unit_test(f"open({str(export)!r}, 'a').close()", "from tests import rules")
+    files = {"test_shop.py": test, "test_other.py": unit_test("pass"), "shop.py": "N = 1"}
+    project.commit(files | {"tests/rules.py": "import shop\nassert shop.N == 1\n"})
+    project.write({"shop.py": "N = 2", "tests/rules.py": "import shop\nassert shop.N\n"})
+    result = project.greenproof("gate", *flags, "--check", UNIT)
+    assert result.ending == (30, "isolation_unsatisfiable"), result
+    assert "tests/rules.py changed" in result.json["violations"][0]["detail"]

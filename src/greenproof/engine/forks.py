@@ -12,7 +12,7 @@ from typing import Any
 from greenproof.engine.lane import Lane, Spawned
 from greenproof.engine.process import Output, Process, shell_exit_code
 from greenproof.engine.reaper import Reaper
-from greenproof.engine.trial import Fork, Mode, Trial
+from greenproof.engine.trial import Fork, ForkPoint, Mode, Trial
 from greenproof.engine.watching import SharingWatch
 from greenproof.engine.workspaces.base import Launch
 from greenproof.engine.workspaces.template import Template
@@ -102,7 +102,8 @@ class ForkLane(Lane):
     def run(self, trial: Trial, mode: Mode) -> Observation:
         assert mode.fork and not trial.reuse and not trial.watch
         # The server collects the tests, and each fork picks its own.
-        order = None if trial.conditions.order is None else mode.fork.among
+        collects = mode.fork.point is ForkPoint.COLLECTION and trial.conditions.order is not None
+        order = mode.fork.among if collects else None
         # Likewise, the server has a guest's hooks in place, and each fork tells them what to do.
         varied = (replace(v, value="@") if v.in_guest else v for v in trial.conditions.varied)
         conditions = replace(trial.conditions, order=order, varied=tuple(varied))

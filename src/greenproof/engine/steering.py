@@ -96,7 +96,7 @@ class Steering:
                 "use_stored": witness.use_stored,
             },
             "fork": fork and fork.point.value,
-            "preload": fork.preload if fork else (),
+            "preload": fork and fork.preload,
             "control": control,
         }
         data = marshal.dumps(instructions, plan.MARSHAL_VERSION)

@@ -131,7 +131,8 @@ class ForkPoint(StrEnum):
 @dataclass(frozen=True)
 class Fork:
     point: ForkPoint
-    preload: tuple[str, ...] = ()
+    # Modules to import first. Unless this is None, none of the project's may be loaded.
+    preload: tuple[str, ...] | None = None
     # Its forks choose among these tests, so it collects only their files.
     among: tuple[str, ...] = AS_COLLECTED
 

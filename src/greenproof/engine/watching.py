@@ -74,7 +74,7 @@ class SharingWatch:
 
     def sample(self, processes: Iterable[psutil.Process]) -> None:
         start = time.monotonic()
-        processes = list(processes)
+        processes = [p for p in processes if not psutil.LINUX or _socket_inodes(p.pid)]
         for path in unix_peers(process.pid for process in processes):
             self._sampled[Access("connect", path, None)] = None
         for process in processes:
@@ -204,14 +204,18 @@ def _unescape(text: str) -> str:
     return os.fsdecode(codecs.decode(text, "unicode_escape").encode("latin-1"))
 
 
+def _socket_inodes(pid: int) -> set[int]:
+    links = set()
+    with suppress(OSError):
+        for name in os.listdir(folder := f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                links.add(os.readlink(f"{folder}/{name}"))
+    return {int(link[8:-1]) for link in links if link.startswith("socket:[")}
+
+
 def unix_peers(pids: Iterable[int]) -> set[str]:
     """Empty where the kernel does not tell."""
-    own = set()
-    for pid in pids:
-        with suppress(OSError):
-            for entry in os.scandir(f"/proc/{pid}/fd"):
-                own.add(os.readlink(entry))
-    inodes = {int(link[8:-1]) for link in own if link.startswith("socket:[")}
+    inodes = {inode for pid in pids for inode in _socket_inodes(pid)}
     with suppress(OSError):
         found = dict(_sockets()) if inodes else {}
         peers = (int.from_bytes(found[n].get(_PEER, b""), "little") for n in inodes & found.keys())

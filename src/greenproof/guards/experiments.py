@@ -12,6 +12,7 @@ from greenproof.guards.inspection import Inspection
 from greenproof.measure.affected import fitting
 from greenproof.measure.changed_code import ChangedSource
 from greenproof.measure.experiment import fail_undenied
+from greenproof.measure.started_runner import StartedRunner
 from greenproof.model.observation import Observation, Outcome
 from greenproof.model.test_id import TestId
 from greenproof.toolchains.results import can_choose_tests
@@ -85,10 +86,10 @@ class Experiments:
         )
 
     def run(self, trial: Trial) -> Observation:
-        return self._context.run(trial)
+        return StartedRunner.of(self._context).run(trial)
 
     def begin(self, trial: Trial) -> Callable[[], Observation]:
-        return self._context.begin(self._context.engine, trial)
+        return StartedRunner.of(self._context).begin(trial)
 
     def passes(self, tests: tuple[str, ...]) -> bool:
         """Unaltered, but confined as an altered run is."""

@@ -21,7 +21,10 @@ class Inspection:
         # The excused tests, which did not decide the exit code of `final`.
         self.forgiven = self._repeats.forgiven if self._repeats else ()
         self.begun = dict(so_far.begun)
-        self.files = GuardedFiles(context.snapshot, context.change.base.tree, context.request)
+        self.files = context.once(
+            GuardedFiles,
+            lambda: GuardedFiles(context.snapshot, context.change.base.tree, context.request),
+        )
 
     @property
     def final(self) -> Observation:
@@ -39,7 +42,6 @@ class Inspection:
 
     @cached_property
     def definitions(self) -> Definitions:
-
         return Definitions(self.files)
 
     def new_folder(self) -> Path:

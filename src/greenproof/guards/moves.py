@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
@@ -165,6 +166,7 @@ class Renames:
 
 def renames_in(paths: Iterable[str], files: GuardedFiles) -> Renames:
     edited = [path for path in paths if files.changed[path] == "M" and language_of(path)]
+    edited = [path for path in edited if _loses_a_line(*files.versions(path))]
     if not edited:
         return Renames()
     before, after = (_names_in_source(files, old=old) for old in (True, False))
@@ -177,6 +179,10 @@ def renames_in(paths: Iterable[str], files: GuardedFiles) -> Renames:
             found.names |= pairs
             found.texts |= {path: text} if pairs else {}
     return found
+
+
+def _loses_a_line(old: bytes, new: bytes) -> bool:
+    return bool(Counter(old.splitlines()) - Counter(new.splitlines()))
 
 
 def _names_in_source(files: GuardedFiles, *, old: bool) -> set[str]:

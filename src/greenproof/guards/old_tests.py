@@ -157,16 +157,16 @@ class _OldTests:
     def _unmeasured(self, run: Observation, tests: list[str], *, is_whole: bool) -> list[Finding]:
         denials = self._context.bench.denials
         denials.note(_OLD_TESTS, run)
+        return self._refusals(tests, denials.why(run), is_whole=is_whole)
+
+    def _refusals(self, tests: list[str], why: str, *, is_whole: bool) -> list[Finding]:
+        """Adding tests is safe. Any other edit could have weakened one that we cannot run."""
         paths = [
             path
             for path in self._restored
             if path in (*self._settings, *self._stubs)
             or ((is_whole or not is_test_module(path)) and not self._only_adds(path))
         ]
-        return self._refusals(tests, paths, denials.why(run))
-
-    def _refusals(self, tests: list[str], paths: list[str], why: str) -> list[Finding]:
-        """Adding tests is safe. Any other edit could have weakened one that we cannot run."""
         said = f"changed, and was not measured as it was at the start. {why}"
         refusal = partial(violation, about="not measured", reason=Reason.ISOLATION_UNSATISFIABLE)
         if shown := tuple(map(self._change.shown, paths)):
@@ -198,8 +198,10 @@ class _OldTests:
         self.warnings.append("Tests that write outside their workspace could not be guarded.")
         hobbled = [test for test, how in final.tests.items() if control.tests.get(test) is not how]
         is_whole = not control.green and Outcome.PASSED not in control.tests.values()
-        paths = [path for path in self._restored if is_whole and not self._only_adds(path)]
-        return control, self._refusals(hobbled, paths, "It writes outside its workspace.")
+        if not (hobbled or is_whole):
+            return control, []
+        why = "It writes outside its workspace."
+        return control, self._refusals(hobbled, why, is_whole=is_whole)
 
     def _confined_run(self) -> Observation:
         trial = Trial(conditions=self._context.draw(), command=self._start.command, confined=True)
@@ -340,7 +342,6 @@ class _OldTests:
 
     @cached_property
     def _renames(self) -> Renames:
-
         return renames_in(self._restored, self._change)
 
     def _only_adds_fixtures(self, path: str) -> bool | None:
@@ -356,7 +357,6 @@ class _OldTests:
         return any(new > old for old, new in counts)
 
     def _violation(self, test: str, detail: str, failure: str) -> Finding:
-
         paths = self._change.files_of(test) or self._restored
         found = violation(
             detail,

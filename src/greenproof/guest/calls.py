@@ -23,7 +23,7 @@ from .values import Describer, digest, edited, is_own
 
 _SENSOR = "calls"
 _PARTS_AN_ARGUMENT, _PARTS_A_RESULT, _ITEMS_OF_AN_ITERATOR = 300, 1000, 50
-_PARTS_THAT_A_FORK_COSTS = 100
+_PARTS_THAT_A_FORK_COSTS = 1000
 # Of CPU time: for one input, and for all that are near one call.
 _LEAST_SECONDS, _MOST_SECONDS, _SECONDS_A_CALL = 0.1, 0.5, 2.5
 _times = os.times

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import boot, hazards, imports, plan, server, swapping
+from . import boot, hazards, imports, plan, server, sides, swapping
 
 # Open before any of the check's code ran: pytest's own.
 _own_files: set[str] = set()
@@ -26,16 +26,19 @@ def before_conftests() -> None:
     if plan.current["fork"] == "collection":
         return
     note_own_files()
-    for name in plan.current["preload"]:
+    for name in plan.current["preload"] or ():
         with contextlib.suppress(Exception):
             importlib.import_module(name)
-    if plan.current["preload"] and any(
-        map(hazards.is_project_file, imports.module_files().values())
-    ):
-        server.refuse("a package imports the project's own code")
+    loaded = (sides.of_file(file)[0] for file in imports.module_files().values())
+    if plan.current["preload"] is not None and set(loaded) != {sides.LIBRARY}:
+        server.refuse("a package or a plugin imports the project's own code")
     if hazard := hazards.find(_own_files):
         server.refuse(hazard)
     server.serve()
+    if plan.current["sensors"]:
+        from . import sensing
+
+        sensing.start()
 
 
 class Forking:

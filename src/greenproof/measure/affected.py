@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from greenproof.measure.change import Change, is_unread_doc
 from greenproof.model.observation import Observation
 from greenproof.model.test_id import TestId, by_file
-from greenproof.toolchains.known import toolchain_of
+from greenproof.toolchains.known import is_test_module, toolchain_of
 from greenproof.toolchains.results import choosable
 
 
@@ -42,6 +42,21 @@ def affected_tests(change: Change, run: Observation) -> Affected:
     )
     ranked = (*edited_tests(change, tests), *quickest, *spread(reached), *neighbours)
     return Affected(tuple(dict.fromkeys(ranked)), complete)
+
+
+def only_defines(change: Change) -> bool:
+    """Whether its source sets no value at import, so that it acts through its functions alone."""
+    run, sources = change.probed_run, {source.path: source for source in change.code.touched}
+    for path in change.files:
+        if is_unread_doc(path, run) or is_test_module(path):
+            continue
+        source, reach = sources.get(path), run.reach
+        if not (source and source.toolchain.has_sensors and reach) or path in reach.uncounted:
+            return False
+        is_called_at_import = "" in reach.tests_of(path, source.new.body_lines())
+        if is_called_at_import or (path in reach.counts and source.sets_other_values):
+            return False
+    return True
 
 
 def edited_tests(change: Change, tests: Iterable[str]) -> list[str]:
@@ -85,8 +100,12 @@ def fitting(tests: Iterable[str], seconds: Mapping[str, float], allowed: float) 
     """The earliest that take no longer than `allowed` together."""
     chosen = []
     for test in tests:
-        # Its own time leaves out what the runner spends on it.
-        if (cost := seconds.get(test, 0) + 0.001) <= allowed:
+        if (cost := seconds_for([test], seconds)) <= allowed:
             chosen.append(test)
             allowed -= cost
     return chosen
+
+
+def seconds_for(tests: Iterable[str], seconds: Mapping[str, float]) -> float:
+    """A test's own time leaves out what the runner spends on it."""
+    return sum(seconds.get(test, 0) + 0.001 for test in tests)

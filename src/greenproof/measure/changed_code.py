@@ -20,6 +20,7 @@ _GENERATED_MARK = re.compile(
     r"generated (by|from|with|file)|.*do not edit)",
     re.IGNORECASE | re.MULTILINE,
 )
+_IMPORT = re.compile(r"import [\w.]+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,17 @@ class ChangedSource:
     def keeps_its_code(self) -> bool:
         """Only its comments, or the tests in it, have changed."""
         return [*filter(None, self.old.code)] == [*filter(None, self.new.code)]
+
+    @property
+    def sets_other_values(self) -> bool:
+        """Whether anything differs outside its functions, but for imports of whole modules."""
+
+        def outside(source: Source) -> list[str]:
+            rest = Source(source.blanked(f.span for f in source.outermost), None).lines
+            pairs = zip(rest, source.code, strict=True)
+            return [code for left, code in pairs if left and code and not _IMPORT.fullmatch(code)]
+
+        return outside(self.old) != outside(self.new)
 
     @cached_property
     def new_code(self) -> str:

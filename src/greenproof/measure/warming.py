@@ -31,7 +31,7 @@ class Warming:
         With `preload`, no fork has any of the project's code loaded.
         """
         self._context, self._model, self._among = context, model, among
-        self._modules = preload or ()
+        self._preload, self._modules = preload, preload or ()
         self._points = list(ForkPoint)[preload is not None :]
         self._fork: Fork | None = None
         self.reasons: list[str] = []
@@ -48,7 +48,8 @@ class Warming:
                 self._points.pop(0)
                 continue
             try:
-                preload = self._modules if point is ForkPoint.IMPORTS else ()
+                nothing = None if self._preload is None else ()
+                preload = self._modules if point is ForkPoint.IMPORTS else nothing
                 self._try(Fork(point, preload, self._among))
             except ForkRefused as refusal:
                 self.step_down(refusal)

@@ -128,7 +128,7 @@ class MutantRunner:
                 ):
                     self._context.progress.activity(f"Mutant {number} of {len(chosen)}")
                     self._further_left -= canary.scope in self._killed
-                    trial = self._mutated([canary], selection, mode)
+                    trial = self._mutated([canary], selection, mode, is_hasty=few)
                     by_trial[id(trial)] = canary, selection
                     yield trial
 
@@ -138,7 +138,8 @@ class MutantRunner:
             found = self._fate(canary, run, self._controls[selection, mode])
             if few and tests.is_a_guess(canary):
                 self._met_only_some.add(id(canary))
-            if found is not Fate.SURVIVED or tests.holds_all(canary, selection) or not few:
+            is_partial = found is Fate.SURVIVED and not tests.holds_all(canary, selection)
+            if not (few and (is_partial or found is Fate.TIMED_OUT)):
                 self._settle(canary, found)
                 costly_survivors[canary.scope] += found is Fate.SURVIVED and self._is_costly(
                     tests, selection
@@ -239,14 +240,17 @@ class MutantRunner:
             if mode.fork and run.exit_code is None:
                 raise ForkRefused("an unmutated fork hangs")
 
-    def _mutated(self, canaries: list[Canary], selection: Selection, mode: Mode) -> Trial:
+    def _mutated(
+        self, canaries: list[Canary], selection: Selection, mode: Mode, *, is_hasty: bool = False
+    ) -> Trial:
+        """`is_hasty`: if it times out and its scope has no kill, it will get another try."""
         control = self._controls[selection, mode]
+        is_timed = selection and traits_of(control.results).takes_an_order
+        limit = self._limit(control if is_timed else None)
         return replace(
             self._trial(selection),
             edits=edits(canaries),
-            timeout=self._limit(
-                control if selection and traits_of(control.results).takes_an_order else None
-            ),
+            timeout=0.5 + 3 * control.seconds if is_hasty and is_timed else limit,
             stops_at_failure=not self._flaky and not _is_worse(control, self._context.first),
         )
 

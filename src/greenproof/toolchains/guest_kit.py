@@ -49,7 +49,7 @@ class GuestKit:
         self._library, self._shims = folder / "lib", folder / "bin"
         package = self._library / "greenproof_guest"
         source = Path(guest.__file__).parent
-        shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(source, package)
         (package / "sitecustomize.py").rename(self._library / "sitecustomize.py")
         # The check may be forbidden to write bytecode, and would compile this in every run.
         compileall.compile_dir(self._library, quiet=2)

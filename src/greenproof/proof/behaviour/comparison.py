@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from greenproof.engine.trial import Trial
 from greenproof.judge.context import Context
-from greenproof.measure.affected import fitting, spread
+from greenproof.measure.affected import fitting, only_defines, seconds_for, spread
 from greenproof.model.observation import Observation, Outcome
 from greenproof.model.test_id import TestId
 from greenproof.proof.behaviour.boundaries import is_natural_call
@@ -128,11 +128,17 @@ class Comparison:
             self._context.progress.activity(f"Undoing {target.name} alone")
             calls = {example.call._replace(near=None) for example in found}
             near = {call: self._near[call] for call in self._near if call in calls}
-            run, seen = self._recording.record_undone(target, near)
-            red = [t for t, how in run.tests.items() if how.is_red and t in self._passing]
-            sound = (t for t in red if not _LACKS_A_NAME.search(run.results.failures.get(t, "")))
+            # First the tests that are likely to fail, and then the whole sample.
+            few = {*self._ran_red, *tests}
+            is_all = self._recording.chosen(few) == self._recording.chosen({""})
+            for among in [few] if is_all else [few, {""}]:
+                run, seen = self._recording.record_undone(target, near, among)
+                red = [t for t, how in run.tests.items() if how.is_red and t in self._passing]
+                failures = run.results.failures
+                if sound := [t for t in red if not _LACKS_A_NAME.search(failures.get(t, ""))]:
+                    break
             is_broken = bool(red) or run.ended_early
-            pins[target] = next(sound, likely if is_broken else None)
+            pins[target] = next(iter(sound), likely if is_broken else None)
             again = [(seen[e.call][0], e.pair.new) for e in found if e.call in seen]
             # It may only hand on the difference of a function that it calls.
             if again and not (red or is_alone) and all(a.is_like(b) for a, b in again):
@@ -198,11 +204,12 @@ class Comparison:
         if not can_choose_tests(first):
             return None if context.is_quick else ()
         passing, affected, seconds = choosable(first), context.affected, first.results.seconds
-        ranked = dict.fromkeys((*affected.tests, *(() if affected.complete else spread(passing))))
+        others = () if affected.complete or only_defines(context.change) else spread(passing)
+        ranked = dict.fromkeys((*affected.tests, *others))
         many = set(fitting(ranked, seconds, context.allowance.old_code) or list(ranked)[:1])
         few = set(fitting(ranked, seconds, context.allowance.comparison))
         rest = tuple(filter((many - few).__contains__, passing))
-        if few and sum(seconds.get(test, 0) for test in rest) > _SECONDS_WORTH_A_RUN:
+        if few and seconds_for(rest, seconds) > _SECONDS_WORTH_A_RUN:
             context.progress.activity("Running the affected tests without the change")
             trial = Trial(
                 conditions=replace(context.draw(), order=rest),

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from greenproof.engine.trial import Sensors, Trial
 from greenproof.judge.context import Context
+from greenproof.measure.started_runner import StartedRunner
 from greenproof.model.conditions import SEEDS, Conditions
 from greenproof.model.observation import Observation, Outcome
-from greenproof.model.secrets import masked
+from greenproof.model.secrets import masked, own_secrets
 from greenproof.model.test_id import TestId
 from greenproof.proof.behaviour.nearby import Neighbour
 from greenproof.proof.behaviour.targets import Target
@@ -21,7 +22,7 @@ from greenproof.toolchains.source import Source
 
 _SENSOR = "calls"
 # How much of their arguments and results a run describes, in all and for one test.
-_PARTS_A_RUN, _PARTS_A_TEST = 400_000, (300, 50_000)
+_PARTS_A_RUN, _PARTS_A_TEST = 150_000, (300, 50_000)
 # None: the whole check.
 Tests = tuple[str, ...] | None
 
@@ -94,6 +95,7 @@ class Recording:
         self._context, self._tests = context, tests
         self._targets = {(target.source.path, target.name): target for target in targets}
         self._chance = Random(context.snapshot.tree)
+        self._latest = self._draw()
         share = _PARTS_A_RUN // max(1, len(tests or context.first.tests) * len(targets))
         self._parts_a_test = sorted((share, *_PARTS_A_TEST))[1]
         self.old: dict[Call, list[Seen]] = defaultdict(list)
@@ -111,23 +113,27 @@ class Recording:
         if self._unloadable and self.new:
             # As they were, they make most of the same calls.
             tests = tuple(t for t in new.tests if any(map(TestId(t).is_in, self._unloadable)))
-            trial = self._trial(tests or None, {}, list(self._targets.values()), self._draw(), True)
+            trial = self._trial(tests or None, {}, list(self._targets.values()), True)
             self._take(change.base_engine.run_one(trial, self._context.mode), self.old)
         return old, new
 
     def record_near(self, near: Mapping[Call, Sequence[Neighbour]]) -> None:
-        tests = {call.test for call in near}
-        chosen = self._tests and tuple(t for t in self._tests if t in tests or "" in tests)
+        chosen = self.chosen({call.test for call in near})
+        self._latest = self._draw()
         self._run_both(chosen, near, list(dict.fromkeys(call.target for call in near)))
 
     def record_undone(
-        self, target: Target, near: Mapping[Call, Sequence[Neighbour]]
+        self, target: Target, near: Mapping[Call, Sequence[Neighbour]], among: Container[str]
     ) -> tuple[Observation, dict[Call, list[Seen]]]:
         """The new code, with the old version of that one function."""
-        trial = self._trial(self._tests, near, [target], self._draw(), False, target.undone())
-        run, seen = self._context.run(trial), defaultdict[Call, list[Seen]](list)
+        trial = self._trial(self.chosen(among), near, [target], False, target.undone())
+        run, seen = StartedRunner.of(self._context).run(trial), defaultdict[Call, list[Seen]](list)
         self._take(run, seen)
         return run, seen
+
+    def chosen(self, among: Container[str]) -> Tests:
+        """A call at import is made for every test."""
+        return self._tests and tuple(t for t in self._tests if t in among or "" in among)
 
     def pair(self, call: Call) -> Pair | None:
         """None: one version was not given the same, or did not always do the same."""
@@ -145,13 +151,12 @@ class Recording:
     def _run_both(
         self, tests: Tests, near: Mapping[Call, Sequence[Neighbour]], targets: Sequence[Target]
     ) -> tuple[Observation, Observation]:
-        context, conditions = self._context, self._draw()
+        context = self._context
         context.progress.activity("Comparing the old code with the new")
-        on_old, on_new = (
-            self._trial(tests, near, targets, conditions, old) for old in (True, False)
-        )
+        on_old, on_new = (self._trial(tests, near, targets, old) for old in (True, False))
         wait = context.begin(context.change.base_engine, on_old)
-        new = context.run(on_new)
+        # The first hash seed is used only once, so it is not worth a server.
+        new = StartedRunner.of(context).run(on_new) if near else context.run(on_new)
         old = wait()
         self._take(old, self.old)
         # A test that no longer passes was upset by our watching, or lacks a service.
@@ -163,7 +168,6 @@ class Recording:
         tests: Tests,
         near: Mapping[Call, Sequence[Neighbour]],
         targets: Sequence[Target],
-        conditions: Conditions,
         old: bool,
         text: bytes | None = None,
     ) -> Trial:
@@ -195,7 +199,7 @@ class Recording:
         }
         kept = tuple(path for path in change.new_tests.paths if path not in self._unloadable)
         return Trial(
-            conditions=replace(conditions, order=tests),
+            conditions=replace(self._latest, order=tests),
             sensors=Sensors(names=(_SENSOR,), calls=json.dumps(asked)),
             overlay=replace(change.new_tests, paths=kept) if old else None,
             edits=tuple(files.items()),
@@ -205,11 +209,12 @@ class Recording:
     def _take(
         self, run: Observation, seen: dict[Call, list[Seen]], upset: Container[str] = ()
     ) -> None:
+        has_secrets = bool(own_secrets().found)
         for note in run.results.notes:
             facts = dict(note.facts)
             target = self._targets.get((note.path, facts.pop("function", "")))
             # An input near a secret is as good as the secret, and would not be masked.
-            if target and note.test not in upset and masked(facts) == facts:
+            if target and note.test not in upset and not (has_secrets and masked(facts) != facts):
                 call = Call(target, note.test, facts.pop("key"), facts.pop("near"))
                 seen[call].append(Seen(**facts))
 
