@@ -21,7 +21,7 @@ from greenproof.toolchains.python_tests import without_other_tests
 
 SUM, TAX = "tests/sum::test", "tests/tax::test"
 MEANT = {"new": "", "tests/sum": "has('new')"}
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).with_name("samples")
 
 
 @pytest.fixture(autouse=True)

@@ -166,7 +166,7 @@ def test_a_newer_file_is_not_overwritten(project, scripted):
 
 
 def test_the_first_format_is_still_read(project, scripted):
-    shutil.copy(Path(__file__).with_name("stored") / "baseline-format-1.json", project.root / NAME)
+    shutil.copy(Path(__file__).with_name("samples") / "baseline-format-1.json", project.root / NAME)
     project.commit({"tests/flaky": EVERY_OTHER})
     assert named(doctor(scripted), "known") == [OLD, FLAKY]
 

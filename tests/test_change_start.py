@@ -196,7 +196,7 @@ def test_a_project_below_the_top_of_a_linked_worktree(project):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_the_stored_samples_of_the_hooks_file(project, version):
-    stored = Path(__file__).with_name("stored")
+    stored = Path(__file__).with_name("samples")
     (project.root / ".greenproof").mkdir()
     shutil.copy(stored / f"hook-format-{version}.json", project.root / ".greenproof/hook.json")
     first = json.loads((stored / "hook-format-1.json").read_text())

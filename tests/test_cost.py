@@ -160,7 +160,7 @@ def test_a_test_that_needs_another_before_it_was_not_red_on_the_base(project):
 def test_recent_tests_of_format_1_open_and_a_damaged_file_counts_as_none(project, damage):
     (project.root / ".greenproof").mkdir()
     path = shutil.copy(
-        ROOT / "tests/stored/recent-format-1.json", project.root / ".greenproof/recent.json"
+        ROOT / "tests/samples/recent-format-1.json", project.root / ".greenproof/recent.json"
     )
     if damage is not None:
         path.write_text(damage)

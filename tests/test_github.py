@@ -8,6 +8,7 @@ from github_stand_in import TOKEN, run_action, serving, start_job, user
 
 from greenproof.github import rerun
 from greenproof.github.approvals import approvals_of_job
+from greenproof.judge.excuses.given import read_given
 from greenproof.model.findings import Dimension, Excuse, ExcuseKind, Red, Severity, Violation
 from greenproof.model.verdict import Headline, ReportView, Verdict
 from greenproof.repo.git import Git
@@ -378,6 +379,11 @@ def test_the_action_from_a_review_to_the_queue_and_the_push(project, github):
     push(project, github, base)
     result, _, excuses = gate()
     assert (result.exit_code, excuses) == (13, [])
+
+
+def test_a_file_of_approvals_of_format_1():
+    (given,) = read_given(Path(__file__).parent / "samples/given-approvals-format-1.json").approvals
+    assert (given.as_approval().covers, given.by) == ("84bb77922c.c91dcd13c3977837", "reviewer")
 
 
 def test_a_bad_file_of_approvals_is_a_usage_error(project, preloaded):

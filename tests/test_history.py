@@ -12,7 +12,7 @@ from greenproof.model.errors import UsageError
 from greenproof.model.test_id import resolve
 
 pytestmark = pytest.mark.usefixtures("preloaded")
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).with_name("samples")
 PYTHON, JEST = "tests/test_a.py::TestCart::test_sum", "web/cart.test.js::Cart > adds 1.5 up"
 GO, CASE = "example.com/shop/cart::TestSum/two_items", "tests/test_a.py::test_tax[1.5-a b]"
 KNOWN = (PYTHON, JEST, GO, CASE, "tests/test_b.py::test_sum", "tests/test_a.py::test_tax[2]")

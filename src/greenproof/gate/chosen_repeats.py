@@ -1,4 +1,4 @@
-"""Running some tests again and again, in fresh processes or in forks.
+"""Running some tests again and again, in fresh processes, in forks, or in one process.
 
 Only those tests count, and no exit code: a part of a suite may miss a coverage threshold.
 """
@@ -11,12 +11,16 @@ from greenproof.engine.forks import ForkRefused
 from greenproof.engine.trial import Mode, Trial
 from greenproof.judge.context import Context
 from greenproof.judge.disagreements import red, red_tests
+from greenproof.measure.affected import fitting
 from greenproof.measure.counting import repeat
 from greenproof.measure.warming import Warming
 from greenproof.model.findings import Finding
 from greenproof.model.observation import Observation
 from greenproof.model.statistics import MIN_RUNS, fisher_p
 from greenproof.model.tally import Tally
+from greenproof.model.test_id import TestId
+from greenproof.toolchains.known import language_of, toolchain_of
+from greenproof.toolchains.source import Source
 
 # So many meet a flake of one in ten over 95% of the time.
 ENOUGH_RUNS = 30
@@ -77,6 +81,35 @@ def in_forks(context: Context, tests: tuple[str, ...], starts: int, until: float
             return Agreed(0)
         return in_fresh_processes(context, tests, _FRESH_RUNS_TO_CLEAR, float("inf"))
     return None
+
+
+def in_one_process(context: Context, tests: tuple[str, ...]) -> Agreed | None:
+    """For runners that cannot be forked. If a test now and then fails, fresh processes decide.
+
+    None: there was no such sign. These repeats share too much to count towards a bound.
+    """
+    change, seconds = context.change, context.allowance.forks
+    texts = {
+        path: text
+        for path in change.files_with_edited_tests
+        for source in [Source(change.read(path, old=False), language_of(path))]
+        if (text := toolchain_of(path).repeating(source, ENOUGH_RUNS))
+    }
+    quick = tuple(fitting(tests, context.first.results.seconds, seconds / ENOUGH_RUNS))
+    if not (texts and quick):
+        return None
+    context.progress.activity(f"Running the new tests {ENOUGH_RUNS} times in one process")
+    trial = Trial(
+        conditions=replace(context.draw(), order=quick),
+        overlay=change.overlay_of(texts),
+        timeout=seconds + 3 * context.first.seconds,
+    )
+    run = context.run(trial)
+    reds = [test for test, how in run.tests.items() if how.is_wrong and TestId(test).is_single]
+    # One that fails every time after its first only cannot be repeated in this way.
+    if not 0 < len(reds) < ENOUGH_RUNS - 1:
+        return None
+    return in_fresh_processes(context, quick, _FRESH_RUNS_TO_CLEAR, float("inf"))
 
 
 def _fork(

@@ -65,7 +65,7 @@ def edited_tests(change: Change, tests: Iterable[str]) -> list[str]:
         (change.is_edited(test, path), test.text)
         for test in map(TestId, tests)
         for path in change.files_with_edited_tests
-        if test.is_in(path)
+        if test.is_in(path) or (toolchain_of(path).tests_by_folder and change.is_edited(test, path))
     ]
     return [test for wanted in (True, None) for how, test in found if how is wanted]
 

@@ -285,6 +285,10 @@ class Toolchain:
         """The file, edited so that those functions' calls are recorded, if that takes an edit."""
         return None
 
+    def repeating(self, source: Source, times: int) -> bytes | None:
+        """A file of tests, edited so that each runs so many times in one process."""
+        return None
+
     def expectations(self, source: Source) -> Iterable[Expectation]:
         """Those of a file of tests that must hold, in order."""
         return ()

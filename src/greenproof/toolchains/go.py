@@ -205,6 +205,14 @@ class Go(Toolchain):
     def lines_of_test(self, test: TestId, source: Source) -> range | None:
         return next((f.lines for f in source.outermost if f.name == _function(test)), None)
 
+    def repeating(self, source: Source, times: int) -> bytes:
+        loop = (
+            r"func \1(t *testing.T) { for n := 0; n < TIMES; n++ { t.Run(`again`, once\1) } }; "
+            r"func once\1("
+        ).replace("TIMES", str(times))
+        heads = re.finditer(r"^func (Test\w*)\((?=\w* ?\*testing\.T\))", source.text, re.M)
+        return source.edited((*head.span(), head.expand(loop)) for head in heads)
+
     def declaration(self, test: TestId) -> str:
         return f"func {_function(test)}("
 

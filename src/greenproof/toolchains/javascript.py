@@ -186,6 +186,11 @@ def _through_the_guest(
     ]
 
 
+def _is_a_test(call: SgNode) -> bool:
+    is_statement = call.ancestors()[0].kind() == "expression_statement"
+    return is_statement and bool(re.match(r"(it|test)(\.\w+)*\s*[(`]", call.text()))
+
+
 def _is_in_source_test(node: SgNode) -> bool:
     """Vitest's. One with an `else` holds code of the product too."""
     if node.kind() != "if_statement" or node.field("alternative"):
@@ -318,6 +323,12 @@ class JavaScript(Toolchain):
             for edit in _through_the_guest(source.node_of(function), path, function.name, near)
         )
         return edited if edited.startswith(b"#!") else self.unchecked + edited
+
+    def repeating(self, source: Source, times: int) -> bytes:
+        calls = (call for call in source.find("call_expression") if _is_a_test(call))
+        loop = f"Array.from({{ length: {times} }}).forEach(() => {{ "
+        spans = map(span_of, calls)
+        return source.edited(edit for a, b in spans for edit in ((a, a, loop), (b, b, " })")))
 
     def expectations(self, source: Source) -> Iterator[Expectation]:
         for call in source.find("call_expression"):
