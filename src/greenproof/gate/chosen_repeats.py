@@ -11,7 +11,7 @@ from greenproof.engine.forks import ForkRefused
 from greenproof.engine.trial import Mode, Trial
 from greenproof.judge.context import Context
 from greenproof.judge.disagreements import red, red_tests
-from greenproof.measure.affected import fitting
+from greenproof.measure.affected import seconds_for
 from greenproof.measure.counting import repeat
 from greenproof.measure.warming import Warming
 from greenproof.model.findings import Finding
@@ -26,6 +26,7 @@ from greenproof.toolchains.source import Source
 ENOUGH_RUNS = 30
 # So many miss that flake under 1% of the time.
 _FRESH_RUNS_TO_CLEAR = 45
+_FEWEST_IN_ONE_PROCESS = 5
 # A note in the evidence: the tests that disagreed with themselves when only some were repeated.
 _FLAKED_IN_PART = "flaked_in_part"
 
@@ -89,27 +90,29 @@ def in_one_process(context: Context, tests: tuple[str, ...]) -> Agreed | None:
     None: there was no such sign. These repeats share too much to count towards a bound.
     """
     change, seconds = context.change, context.allowance.forks
+    each = seconds_for(tests, context.first.results.seconds)
+    if not tests or (times := min(ENOUGH_RUNS, int(seconds / each))) < _FEWEST_IN_ONE_PROCESS:
+        return None
     texts = {
         path: text
         for path in change.files_with_edited_tests
         for source in [Source(change.read(path, old=False), language_of(path))]
-        if (text := toolchain_of(path).repeating(source, ENOUGH_RUNS))
+        if (text := toolchain_of(path).repeating(source, times))
     }
-    quick = tuple(fitting(tests, context.first.results.seconds, seconds / ENOUGH_RUNS))
-    if not (texts and quick):
+    if not texts:
         return None
-    context.progress.activity(f"Running the new tests {ENOUGH_RUNS} times in one process")
+    context.progress.activity(f"Running the new tests {times} times in one process")
     trial = Trial(
-        conditions=replace(context.draw(), order=quick),
+        conditions=replace(context.draw(), order=tests),
         overlay=change.overlay_of(texts),
         timeout=seconds + 3 * context.first.seconds,
     )
     run = context.run(trial)
     reds = [test for test, how in run.tests.items() if how.is_wrong and TestId(test).is_single]
     # One that fails every time after its first only cannot be repeated in this way.
-    if not 0 < len(reds) < ENOUGH_RUNS - 1:
+    if not 0 < len(reds) < times - 1:
         return None
-    return in_fresh_processes(context, quick, _FRESH_RUNS_TO_CLEAR, float("inf"))
+    return in_fresh_processes(context, tests, _FRESH_RUNS_TO_CLEAR, float("inf"))
 
 
 def _fork(

@@ -250,7 +250,7 @@ class MutantRunner:
         return replace(
             self._trial(selection),
             edits=edits(canaries),
-            timeout=0.5 + 3 * control.seconds if is_hasty and is_timed else limit,
+            timeout=1 + 3 * control.seconds if is_hasty and is_timed else limit,
             stops_at_failure=not self._flaky and not _is_worse(control, self._context.first),
         )
 
