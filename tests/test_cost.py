@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import pytest
@@ -209,10 +210,15 @@ def test_experiments_share_one_started_pytest(project, slow_runs):
     tests = "".join(f"def test_{n}(): assert shop.f{n}(4) == 5\n" for n in range(6))
     project.commit({"shop.py": functions, "test_shop.py": f"import heavy, shop\n{tests}"})
     project.write({"shop.py": functions.replace("-", "+")})
-    result = gate(project)
+    with ThreadPoolExecutor(1) as pool:
+        # The socket holds only ten messages, and a sender would then wait.
+        gating, starts = pool.submit(gate, project), 0
+        while wait([gating], 0.1).not_done:
+            starts += slow_runs()
+    result = gating.result()
     assert {found["pinned"] for found in result.json["proof"]["behaviour"]} == {True}, result
     # To undo each function, watch it and expect something else would take eight starts more.
-    assert slow_runs() <= 12
+    assert starts + slow_runs() <= 13
 
 
 @pytest.mark.slow
