@@ -57,7 +57,8 @@ def repeat_change(context: Context, so_far: StepResult) -> StepResult:
             return StepResult(repeats=Repeats(runs=runs, tests=len(tests), best_run=first))
         if steady and is_default and runs < ENOUGH_RUNS and (new := _new_tests(context)):
             until = time.monotonic() + context.allowance.forks
-            _ = in_forks(context, new, 1, until) or in_one_process(context, new)
+            if not in_forks(context, new, 1, until):
+                in_one_process(context, new)
     with keeping(recorded):
         count_runs(context)
     clean = (v for v, _ in context.tally.seen() if v.exit_code == 0 and not v.retried)
@@ -105,10 +106,12 @@ def _within_a_share(context: Context) -> Repeats | None:
     starts //= 2 if context.request.hurried else 1
     made = in_forks(context, tests, starts, time.monotonic() + allowance.forks)
     made = made or in_fresh_processes(context, tests, ENOUGH_RUNS, time.monotonic() + seconds)
-    is_short = made.processes and made.processes < ENOUGH_RUNS and not made.forks
-    closer_look = in_one_process(context, new) if is_short else None
-    if not made.processes or (closer_look and not closer_look.processes):
+    if not made.processes:
         return None
+    if not made.forks and made.processes < ENOUGH_RUNS:
+        closer_look = in_one_process(context, new)
+        if closer_look and not closer_look.processes:
+            return None
     return Repeats(
         runs=1 + made.processes,
         forks=made.forks,

@@ -31,8 +31,9 @@ class Warming:
         With `preload`, no fork has any of the project's code loaded.
         """
         self._context, self._model, self._among = context, model, among
-        self._preload, self._modules = preload, preload or ()
-        self._points = list(ForkPoint)[preload is not None :]
+        self._modules = preload or ()
+        self._before_the_project = preload is not None
+        self._points = list(ForkPoint)[self._before_the_project :]
         self._fork: Fork | None = None
         self.reasons: list[str] = []
         # Runs that differed from the fresh ones at a fork point that we then kept.
@@ -48,7 +49,7 @@ class Warming:
                 self._points.pop(0)
                 continue
             try:
-                nothing = None if self._preload is None else ()
+                nothing = () if self._before_the_project else None
                 preload = self._modules if point is ForkPoint.IMPORTS else nothing
                 self._try(Fork(point, preload, self._among))
             except ForkRefused as refusal:
