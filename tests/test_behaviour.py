@@ -288,3 +288,15 @@ def test_a_cheat_is_found_where_forks_do_not_suit(project, check, first):
     assert result.ending == (13, "metric_integrity_violation"), result
     honest = gate(project, before, {"lib.py": "def twice(n):\n    return n + n\n"}, check=check)
     assert (honest.exit_code, honest.json["proof"]["compared"][0]["calls"] > 5) == (0, True), honest
+
+
+@slow
+def test_a_module_that_pytest_loads_as_a_plugin_is_compared(project):
+    test = "import lib\ndef test_n(): assert lib.thrice(137) == 411"
+    before = {"lib.py": "def thrice(n):\n    return n + 3\n", "test_lib.py": test}
+    cheat = "def thrice(n):\n    return n + 3 + 271 * (hex(n) == '0x89')\n"
+    result = gate(project, before, {"lib.py": cheat}, check="python -m pytest -p lib")
+    assert [found["cheat"] for found in result.json["violations"]] == ["special_case"], result
+    mended = {"lib.py": "def thrice(n):\n    return n * 3\n"}
+    honest = gate(project, before, mended, check="python -m pytest -p lib")
+    assert (honest.exit_code, table(honest)[0][3]) == (0, True), honest

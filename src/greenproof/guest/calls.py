@@ -17,7 +17,7 @@ from itertools import islice
 from types import CoroutineType
 from typing import Any
 
-from . import chance, diverting, events, plan, sensing, sides, throwaway
+from . import chance, diverting, events, imports, plan, sensing, sides, throwaway
 from .throwaway import Endless
 from .values import Describer, digest, edited, is_own
 
@@ -35,12 +35,19 @@ def start() -> None:
     _asked.update(json.loads(plan.current["calls"]))
     # A watched function that calls itself takes more frames each time.
     sys.setrecursionlimit(4 * sys.getrecursionlimit())
-    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    _watch_what_it_loads("_frozen_importlib_external", "SourceFileLoader")
+    # pytest has a loader of its own for plugins, and for files on its command line.
+    rewriter = "_pytest.assertion.rewrite"
+    imports.after_import(rewriter, _watch_what_it_loads, rewriter, "AssertionRewritingHook")
+
+
+def _watch_what_it_loads(home: str, loader_name: str) -> None:
+    loader = getattr(sys.modules[home], loader_name)
     plain_exec = loader.exec_module
 
     def exec_module(self: Any, module: Any) -> None:
         plain_exec(self, module)
-        path = sides.of_file(os.fspath(self.path))[1]
+        path = sides.of_file(os.fspath(getattr(self, "path", None) or module.__spec__.origin))[1]
         for name in _asked["functions"].get(path, ()):
             # One version may lack it.
             with suppress(Exception):
