@@ -183,6 +183,20 @@ def test_a_new_test_that_fails_only_in_its_ninth_run_is_found(project):
 
 
 @pytest.mark.slow
+def test_the_gate_does_not_wait_for_a_rare_flake_in_a_test_that_the_base_lacks(project):
+    project.git("rm", "-q", "test_slow.py")
+    project.commit()
+    calls = str(project.outside / "calls")
+    project.write(
+        new_test(f"open({calls!r}, 'a').write('.'); assert os.stat({calls!r}).st_size != 2")
+    )
+    result = gate(project, "--runs", 3, "--jobs", 1, "--runner-b", "copy")
+    assert result.ending == (30, "bundle_incomplete"), result
+    assert "test_new does not run" in result.json["red"][0]["detail"]
+    assert len((project.outside / "calls").read_text()) < 20
+
+
+@pytest.mark.slow
 def test_a_new_test_that_fails_only_in_forks_is_cleared_by_fresh_runs(project):
     hook = "import os\nos.register_at_fork(after_in_child=lambda: os.environ.update(FORK='1'))\n"
     project.commit({"conftest.py": hook})

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from greenproof.engine.trial import Witness
 from greenproof.flakes.revert import control
 from greenproof.flakes.revert.case import Case
 from greenproof.flakes.revert.engines import CellEngines
 from greenproof.flakes.revert.freezes import Lapsed, find_freeze, measure_again
+from greenproof.flakes.revert.property import Property
 from greenproof.flakes.revert.search import Search
 from greenproof.gate.first_run import red_on_base
 from greenproof.guards.steps import guard_tests
@@ -14,6 +16,7 @@ from greenproof.judge.excuses.forgiving import run_past_the_excused
 from greenproof.judge.excuses.records import Records
 from greenproof.judge.pipeline import weigh
 from greenproof.judge.policy import PatchFlake
+from greenproof.measure.affected import edited_tests
 from greenproof.measure.commands import control_command
 from greenproof.model.decision import REASONS, Decision
 from greenproof.model.errors import GreenproofError, Reason
@@ -98,7 +101,6 @@ def find_owners(context: Context, so_far: StepResult) -> StepResult:
 
 
 def _control(context: Context, red: Red) -> StepResult:
-
     if all(red.history):
         detail = "It never failed, but its result was not the same in every run."
         return StepResult(findings=[replace(red, detail=detail)])
@@ -107,11 +109,14 @@ def _control(context: Context, red: Red) -> StepResult:
     case = Case(request.workdir, freezes_patch=request.patch_flake is PatchFlake.FREEZE)
     try:
         with control.recorded(context.bench, case):
+            control.prepare(engines, case)
+            if red.test and not red.is_steady and edited_tests(context.change, [red.test]):
+                # To meet a rare flake again takes long, and is in vain if the base lacks the test.
+                engines.require_on_revert_tree(Property(witness=Witness(test=red.test)))
             found = Search(engines).find(red.test, whole=True)
             if red.is_steady and found.passed(engines.survey) is False:
                 # The repeats have shown what a pilot would.
                 found.pilot.fails += 0 if found.pilot.passes else len(red.history)
-            control.prepare(engines, case)
             control.measure(engines, case, found)
     except GreenproofError as error:
         if not red.is_steady:
