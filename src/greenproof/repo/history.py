@@ -1,5 +1,6 @@
 """Questions about commits: where a branch left its trunk, and which work is still unjudged."""
 
+import math
 import os
 import re
 from collections.abc import Collection
@@ -132,9 +133,9 @@ def _reflog(git: Git) -> list[_Move]:
     )
     # An entry gives only its second, and an agent may start within that of a person's commit.
     file = git.folder / _said(git, "rev-parse", "--git-path", "logs/HEAD")
-    written = file.stat().st_ctime if file.is_file() else 0
+    written = file.stat().st_ctime if file.is_file() else math.inf
     return [
-        _Move(commit, written if int(written) == int(second) else int(second) + 1, how)
+        _Move(commit, min(max(written, int(second)), int(second) + 1), how)
         for commit, second, how in found
     ]
 
