@@ -1,9 +1,11 @@
 import itertools
 import os
+import random
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,6 +26,7 @@ from support import Project, require  # noqa: E402
 from greenproof.engine.scheduler import Engine  # noqa: E402
 from greenproof.engine.trial import find_faketime  # noqa: E402
 from greenproof.engine.workspaces.bubblewrap import sandbox_problem  # noqa: E402
+from greenproof.measure import workbench  # noqa: E402
 
 _OLDEST_PYTEST = """
     pytest==6.1.0 attrs==23.2.0 iniconfig==2.0.0 packaging==24.0 pluggy==0.13.1 py==1.11.0
@@ -92,6 +95,9 @@ def in_process(project, monkeypatch):
 @pytest.fixture
 def scripted(project, in_process, monkeypatch):
     engine = Scripted(project)
+    # A known flake is called worse by chance once in a thousand times.
+    seeded = map(random.Random, itertools.count())
+    monkeypatch.setattr(workbench, "random", SimpleNamespace(Random=seeded.__next__))
     monkeypatch.setattr(Engine, "_make", lambda self, trial, mode: engine.observe(self, trial))
     return engine
 

@@ -26,6 +26,8 @@ _RELEASES = {
 NEWEST = bool(os.environ.get("TEST_NEWEST"))
 # Looking for garbage while importing and at exit is a tenth of a short run of pytest.
 _LESS_COLLECTING = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
+# A registry that drops a connection says nothing about greenproof.
+_DOWNLOAD_TRIES = 3
 
 
 def _once(name, recipe, build):
@@ -34,10 +36,16 @@ def _once(name, recipe, build):
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "ready").exists():
+        for tries_left in reversed(range(0 if (folder / "ready").exists() else _DOWNLOAD_TRIES)):
             shutil.rmtree(folder, ignore_errors=True)
-            build(folder)
+            try:
+                build(folder)
+            except AssertionError:
+                if tries_left:
+                    continue
+                raise
             (folder / "ready").touch()
+            break
     return folder
 
 

@@ -20,8 +20,8 @@ from greenproof.toolchains.base import Site
 from greenproof.toolchains.junit import JUnit
 
 PASSING_TEST = "def test_ok():\n    assert True\n"
-# No test should come near this. It turns a hang into a failure.
-PATIENCE = 180
+# It turns a hang into a failure. The longest call takes three minutes on a crowded machine.
+PATIENCE = 900
 # For a toolchain's few core tests. See the `release` fixture.
 on_both_releases = pytest.mark.parametrize(
     "release", [pytest.param("oldest", marks=pytest.mark.slow), "current"]
