@@ -25,6 +25,8 @@ _PILOT, _LONG_PILOT = 4, 8
 _MOST_RERUNS = 12
 _REPLAYS = 2
 _OTHER_VALUES = 4
+# Where half of all seeds are bad, so many include a good one 999 times in 1,000.
+_OTHER_SEEDS = 10
 
 
 class ShimAtFault(Exception):
@@ -224,7 +226,6 @@ def _other_seeds(experiments: Experiments, subject: Subject) -> list[Conditions]
     fine = (run for run in tally.runs if not tally.went_wrong(run, subject))
     known = [run.conditions for run in [next(fine, None)] if run]
     drawn = (
-        Conditions(seed=draw_seed(chance), hash_seed=draw_seed(chance))
-        for _ in range(_OTHER_VALUES)
+        Conditions(seed=draw_seed(chance), hash_seed=draw_seed(chance)) for _ in range(_OTHER_SEEDS)
     )
     return [*known, *drawn]
