@@ -36,17 +36,21 @@ def _once(name, recipe, build):
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for tries_left in reversed(range(0 if (folder / "ready").exists() else _DOWNLOAD_TRIES)):
-            shutil.rmtree(folder, ignore_errors=True)
-            try:
-                build(folder)
-            except AssertionError:
-                if tries_left:
-                    continue
-                raise
+        if not (folder / "ready").exists():
+            _build_anew(folder, build)
             (folder / "ready").touch()
-            break
     return folder
+
+
+def _build_anew(folder, build):
+    for attempt in range(1, _DOWNLOAD_TRIES + 1):
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            build(folder)
+            return
+        except AssertionError:
+            if attempt == _DOWNLOAD_TRIES:
+                raise
 
 
 def _run(*argv, **options):
